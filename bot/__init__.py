@@ -1,0 +1,1 @@
+"""poolwarden keeps cloud node pools equal to their specs in Git."""

@@ -1,0 +1,1 @@
+"""What the bot knows and decides. Standard library only: no I/O and no clock."""

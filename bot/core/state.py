@@ -1,0 +1,74 @@
+"""What the bot remembers between passes. It never holds a target that Git doesn't."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from bot.core.pool import Location
+from bot.core.values import Value
+
+
+class Origin(StrEnum):
+    GIT = "git"
+    CLOUD = "cloud"
+    BOTH = "both"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """One field, as the last pass saw it."""
+
+    git: Value
+    live: Value
+    origin: Origin | None = None
+    """Of the difference, or of the stale nodes, that stood then."""
+
+
+@dataclass(frozen=True, slots=True)
+class Aim:
+    """One field that an intent is bringing to Git's value."""
+
+    origin: Origin
+    own: list[Value]
+    """The live values that are the bot's own work: the one it found, then each that it aimed for."""
+    forced: bool = False
+    """Asked for with --revert."""
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """A change that the bot has begun, recorded before its first write."""
+
+    started_at: float
+    policy: str
+    aims: dict[str, Aim] = field(default_factory=dict)
+    start_count: int = 0
+    found: dict[str, Value] = field(default_factory=dict)
+    """The live values at the start: drift that is older than the intent doesn't pause it."""
+    original_nodes: list[str] = field(default_factory=list)
+    context: str | None = None
+    """The cluster whose nodes may bear the bot's marks."""
+    checked: str | None = None
+    """The fingerprint of the target that passed preflight."""
+    holds_slot: bool = False
+    """It counts against maxConcurrentRollouts."""
+    waiting_since: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    pool: str
+    name: str
+    location: Location
+    seen: dict[str, Seen] = field(default_factory=dict)
+    intent: Intent | None = None
+    reverts: dict[str, list[float]] = field(default_factory=dict)
+    former_names: list[str] = field(default_factory=list)
+    """Predecessors' names, which resolve to this group."""
+    retired: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    groups: dict[str, Record] = field(default_factory=dict)
+    """By the group's canonical id."""

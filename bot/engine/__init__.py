@@ -1,0 +1,1 @@
+"""One pass: observe, decide, record, perform. Knows the ports, never an adapter."""

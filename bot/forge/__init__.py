@@ -1,0 +1,1 @@
+"""Pull requests, comments and issues on GitHub, GitHub Enterprise and Gitea."""

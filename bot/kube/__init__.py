@@ -1,0 +1,1 @@
+"""Node readiness, cordons and evictions."""

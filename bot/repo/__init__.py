@@ -1,0 +1,1 @@
+"""Git: the base branch, proposal branches, the state branch and the lease."""

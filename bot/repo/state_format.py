@@ -1,0 +1,41 @@
+"""The state file: versioned JSON with one line for each group, so that its log reads as an audit trail."""
+
+import json
+from typing import Final
+
+from pydantic import TypeAdapter, ValidationError
+
+from bot.core.errors import StateUnreadable
+from bot.core.state import Record, State
+
+STATE_FILE: Final = "state.json"
+VERSION: Final = 1
+
+_RECORDS = TypeAdapter(dict[str, Record])
+_REMEDY = "Revert the state branch to its last good commit, or delete it to start from first contact."
+
+
+def encode(state: State) -> bytes:
+    records = _RECORDS.dump_python(state.groups, mode="json", exclude_defaults=True)
+    lines = (f"{json.dumps(key)}: {json.dumps(records[key], sort_keys=True)}" for key in sorted(records))
+    return (f'{{"version": {VERSION}, "groups": {{\n' + ",\n".join(lines) + "\n}}\n").encode()
+
+
+def decode(content: bytes) -> State:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise StateUnreadable(f"{STATE_FILE} is not JSON ({error}). {_REMEDY}") from None
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise StateUnreadable(
+            f"{STATE_FILE} has format {version}, and this release reads up to {VERSION}. Upgrade poolwarden."
+        )
+    if version != VERSION:
+        raise StateUnreadable(f"{STATE_FILE} has no format version. {_REMEDY}")
+    try:
+        return State(_RECORDS.validate_python(document.get("groups")))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(str(part) for part in ("groups", *first["loc"]))
+        raise StateUnreadable(f"{STATE_FILE} is damaged at {place}: {first['msg']}. {_REMEDY}") from None

@@ -1,0 +1,1 @@
+"""A simulated AWS, Azure, Kubernetes and GitHub behind loopback HTTP."""

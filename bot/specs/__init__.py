@@ -1,0 +1,1 @@
+"""Pool, policy and settings files: loading with file and line, and byte-exact edits."""

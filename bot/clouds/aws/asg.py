@@ -1,0 +1,104 @@
+"""The cloud port for EC2 Auto Scaling groups."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bot.clouds.aws import asg_steps, marks, node_groups, preflight, reading
+from bot.clouds.aws.bulk import by_location
+from bot.clouds.aws.outline import outline, subnets_of, template_of
+from bot.clouds.aws.sessions import Api, Json, Sessions
+from bot.clouds.aws.templates import TemplateRef, find_version, missing_template
+from bot.core.errors import PoolwardenError, Refused
+from bot.core.group import POOL_TAG, Group
+from bot.core.pool import Location, Pool, Provider
+from bot.core.ports.cloud import BeforeWrite, NameRule, Query, Sighting
+from bot.core.steps import Create, GroupStep, Remodel
+from bot.core.values import folded
+
+
+class AsgCloud:
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+
+    def observe(self, queries: Sequence[Query]) -> Mapping[Query, Sighting | PoolwardenError]:
+        return by_location(queries, self._observe)
+
+    def _observe(self, location: Location, queries: list[Query]) -> dict[Query, Sighting]:
+        api = self._sessions.api(location)
+        names = {name for query in queries for name in query.names}
+        drafts = reading.outlines(api, location, names, {query.pool for query in queries if query.search})
+        named = {group.name: group for group in reading.complete(api, drafts.values())}
+        tagged = defaultdict(list)
+        for name in sorted(named):
+            tagged[named[name].tags.get(POOL_TAG)].append(named[name])
+        return {
+            query: Sighting(
+                named={name: named[name] for name in query.names if name in named},
+                tagged=tuple(tagged[query.pool]) if query.search else (),
+            )
+            for query in queries
+        }
+
+    def discover(self, location: Location) -> Sequence[Group]:
+        api = self._sessions.api(location)
+        own, clusters = [], set()
+        for asg in reading.describe(api):
+            draft = outline(asg, location)
+            if draft.group.tags.keys() >= {marks.EKS_CLUSTER_TAG, marks.EKS_NODE_GROUP_TAG}:
+                clusters.add(draft.group.tags[marks.EKS_CLUSTER_TAG])
+            else:
+                own.append(draft)
+        scaled = reading.scaled_by_aws(api)
+        groups = [replace(g, autoscaled=g.autoscaled or g.name in scaled) for g in reading.complete(api, own)]
+        for cluster in sorted(clusters):
+            groups += node_groups.read_cluster(api, replace(location, provider=Provider.EKS, cluster=cluster))
+        return sorted(groups, key=lambda group: group.id)
+
+    def preflight(self, group: Group, model: Remodel, extra_nodes: int) -> Sequence[str]:
+        api = self._sessions.api(group.location)
+        asg = reading.require_asg(api, group.name)
+        problems = preflight.active_refresh(api, group.name)
+        return problems + _launch_problems(api, asg, replace(model, sku=model.sku or group.sku), extra_nodes)
+
+    def preflight_create(self, step: Create) -> Sequence[str]:
+        try:
+            ref = asg_steps.blueprint_template(step)
+        except Refused as refusal:
+            return [str(refusal)]
+        api = self._sessions.api(step.location)
+        return _launch_problems(api, {"LaunchTemplate": ref.specification}, step.model, step.count)
+
+    def launch_failure(self, group: Group, since: float) -> str | None:
+        return reading.failed_launch(self._sessions.api(group.location), group.name, since)
+
+    def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
+        return NameRule(max_length=255, hyphens=True)
+
+    def perform(self, group: Group, step: GroupStep, before_write: BeforeWrite) -> None:
+        asg_steps.perform(self._sessions.api(group.location).writer(before_write), group, step)
+
+    def create(self, step: Create, before_write: BeforeWrite) -> None:
+        asg_steps.create(self._sessions.api(step.location).writer(before_write), step)
+
+
+def _launch_problems(api: Api, asg: Json, model: Remodel, nodes: int) -> list[str]:
+    ref = template_of(asg)
+    if ref and find_version(api, ref) is None:
+        return [missing_template(ref)]
+    shared_image = preflight.image_of(api, ref) if ref else None
+    images = dict.fromkeys(folded(model.sku or ()), shared_image)
+    for override in marks.overrides(asg):
+        if (sku := override.get("InstanceType")) in images:
+            own = override.get("LaunchTemplateSpecification")
+            images[sku] = override.get("ImageId") or (
+                preflight.image_of(api, TemplateRef.of(own)) if own else shared_image
+            )
+    architectures = {image: preflight.image_architecture(api, image) for image in set(images.values())}
+    return preflight.launch_problems(
+        api,
+        {sku: architectures[image] for sku, image in images.items()},
+        folded(model.subnets or subnets_of(asg)),
+        nodes,
+        subnets_of(asg),
+    )

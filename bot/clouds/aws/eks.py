@@ -1,0 +1,81 @@
+"""The cloud port for EKS managed node groups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bot.clouds.aws import eks_settings, eks_steps, node_groups, preflight, reading
+from bot.clouds.aws.bulk import by_location
+from bot.clouds.aws.sessions import Api, Json, Sessions
+from bot.clouds.aws.templates import find_version, missing_template
+from bot.core.errors import PoolwardenError, Refused
+from bot.core.group import POOL_TAG, Group
+from bot.core.pool import Location, Pool
+from bot.core.ports.cloud import BeforeWrite, NameRule, Query, Sighting
+from bot.core.steps import Create, GroupStep, Remodel
+
+
+class EksCloud:
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+
+    def observe(self, queries: Sequence[Query]) -> Mapping[Query, Sighting | PoolwardenError]:
+        return by_location(queries, self._observe)
+
+    def _observe(self, location: Location, queries: list[Query]) -> dict[Query, Sighting]:
+        groups = node_groups.read_cluster(self._sessions.api(location), location)
+        return {
+            query: Sighting(
+                named={group.name: group for group in groups if group.name in query.names},
+                tagged=tuple(group for group in groups if group.tags.get(POOL_TAG) == query.pool),
+            )
+            for query in queries
+        }
+
+    def discover(self, location: Location) -> Sequence[Group]:
+        api = self._sessions.api(location)
+        clusters = (
+            [location.cluster] if location.cluster else sorted(api.items("eks:ListClusters", "clusters"))
+        )
+        return [
+            group
+            for name in clusters
+            for group in node_groups.read_cluster(api, replace(location, cluster=name))
+        ]
+
+    def preflight(self, group: Group, model: Remodel, extra_nodes: int) -> Sequence[str]:
+        return self.preflight_create(Create(group.location, group.name, {}, extra_nodes, model, like=group))
+
+    def preflight_create(self, step: Create) -> Sequence[str]:
+        api = self._sessions.api(step.location)
+        try:
+            request = eks_steps.creation_request(api, step)
+        except Refused as refusal:
+            return [str(refusal)]
+        ref = eks_settings.template_in(request)
+        if ref and find_version(api, ref) is None:
+            return [missing_template(ref)]
+        architectures = dict.fromkeys(request.get("instanceTypes", ()), _architecture(api, request))
+        present = step.like.subnets if step.like else None
+        return preflight.launch_problems(api, architectures, request["subnets"], step.count, present or ())
+
+    def launch_failure(self, group: Group, since: float) -> str | None:
+        if not group.native:
+            return group.failure
+        return reading.failed_launch(self._sessions.api(group.location), group.native, since)
+
+    def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
+        return NameRule(max_length=63, hyphens=True)
+
+    def perform(self, group: Group, step: GroupStep, before_write: BeforeWrite) -> None:
+        eks_steps.perform(self._sessions.api(group.location).writer(before_write), group, step)
+
+    def create(self, step: Create, before_write: BeforeWrite) -> None:
+        eks_steps.create(self._sessions.api(step.location).writer(before_write), step)
+
+
+def _architecture(api: Api, request: Json) -> str | None:
+    ref = eks_settings.template_in(request)
+    if image := preflight.image_of(api, ref) if ref else None:
+        return preflight.image_architecture(api, image)
+    # Without an amiType, EKS picks an x86 image.
+    return "arm64" if "ARM_64" in str(request.get("amiType")) else "x86_64"

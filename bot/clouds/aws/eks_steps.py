@@ -1,0 +1,187 @@
+"""Each step, as requests to EKS. Only nodes are handled through the Auto Scaling group behind it."""
+
+from typing import assert_never
+
+from bot.clouds.aws import asg_steps, copies, eks_settings, marks, node_groups, sizing
+from bot.clouds.aws.reading import find_asg
+from bot.clouds.aws.sessions import Api, Json, Writer
+from bot.clouds.aws.templates import Summary, TemplateRef, require_version
+from bot.core import steps
+from bot.core.errors import Conflict, Refused
+from bot.core.group import Group
+from bot.core.pool import Location
+from bot.core.values import SKU, SUBNETS, folded, same
+
+_NO_MAX_OF_ZERO = "EKS needs a max of at least 1. Raise `count.max`; the count itself may be 0."
+
+
+def perform(writer: Writer, group: Group, step: steps.GroupStep) -> None:
+    match step:
+        case steps.Tag():
+            _tag(writer, node_groups.require(writer.api, group)["nodegroupArn"], step.edits)
+        case steps.Resize():
+            _resize(writer, group, step)
+        case steps.Remodel():
+            _remodel(writer, group, step)
+        case steps.Remove():
+            sizing.remove_nodes(writer, _backing(group), step.nodes)
+        case steps.SetRebalancing():
+            raise Refused(f"EKS balances the zones of {group.name} itself.")
+        case steps.SetProtection():
+            asg_steps.set_protection(writer, _backing(group), step)
+        case steps.Tidy():
+            ref = eks_settings.template_in(node_groups.require(writer.api, group))
+            copies.delete_copies(
+                writer, _holder(group.location, group.name), keep=[ref.template] if ref else []
+            )
+        case steps.Delete():
+            _delete(writer, group)
+        case _:
+            assert_never(step)
+
+
+def creation_request(api: Api, step: steps.Create) -> Json:
+    """Reads only. The launch template in it may still hold another instance type."""
+    if problems := eks_settings.problems_in(step.model.settings):
+        raise Refused(" ".join(problems))
+    if step.max == 0:
+        raise Refused(_NO_MAX_OF_ZERO)
+    like = node_groups.require(api, step.like) if step.like else {}
+    request = eks_settings.for_creation(eks_settings.settings_of(like), step.model.settings)
+    subnets = folded(step.model.subnets or like.get("subnets", ()))
+    if not subnets or "nodeRole" not in request:
+        raise Refused(
+            "Creating a node group takes `subnets` and `eks.settings.nodeRole`. Add them to the spec."
+        )
+    if types := folded(step.model.sku or (step.like.sku if step.like else None) or ()):
+        request["instanceTypes"] = types
+    inherited = marks.canonical_tags(like.get("tags", {}))
+    tags = {key: value for key, value in inherited.items() if not key.startswith((marks.BOT_PREFIX, "aws:"))}
+    return request | {
+        "clusterName": step.location.cluster,
+        "nodegroupName": step.name,
+        "subnets": subnets,
+        "scalingConfig": {
+            "minSize": step.min or 0,
+            "desiredSize": step.count,
+            "maxSize": step.max or max(step.count, 1),
+        },
+        "tags": tags | dict(step.tags),
+    }
+
+
+def create(writer: Writer, step: steps.Create) -> None:
+    if node_groups.find(writer.api, step.location, step.name):
+        raise Conflict(f"A node group named {step.name} already exists in {step.location.cluster}.")
+    request = creation_request(writer.api, step)
+    holder = _holder(step.location, step.name)
+    if ref := eks_settings.template_in(request):
+        request = _with_template(writer, holder, request, ref)
+    try:
+        # The name makes a repeat safe. A token derived from it would swallow a later, real re-creation.
+        writer.write("eks:CreateNodegroup", **request)
+    except Refused:
+        copies.delete_copies(writer, holder)
+        raise
+
+
+def _with_template(writer: Writer, holder: str, request: Json, ref: TemplateRef) -> Json:
+    """EKS takes the type from the template or from the request, and rejects both together."""
+    template = Summary.of(require_version(writer.api, ref))
+    types = request.get("instanceTypes") or ([template.instance_type] if template.instance_type else [])
+    if template.instance_type or template.origin:
+        # A predecessor's copy is deleted with it, so a successor never shares one.
+        held = types[0] if len(types) == 1 else None
+        ref = copies.with_type(writer, holder, ref, held)
+        if held:
+            request = {key: value for key, value in request.items() if key != "instanceTypes"}
+    version = require_version(writer.api, ref)
+    return request | {
+        "launchTemplate": {"id": version["LaunchTemplateId"], "version": str(version["VersionNumber"])}
+    }
+
+
+def _holder(location: Location, name: str) -> str:
+    """Colons keep it apart from the name of any Auto Scaling group."""
+    return f"eks:{location.cluster}:{name}"
+
+
+def _backing(group: Group) -> str:
+    if not group.native:
+        raise Conflict(f"Node group {group.name} has no Auto Scaling group yet.")
+    return str(group.native)
+
+
+def _update(writer: Writer, group: Group, changes: Json) -> None:
+    if changes:
+        writer.write(
+            "eks:UpdateNodegroupConfig",
+            clusterName=group.location.cluster,
+            nodegroupName=group.name,
+            **changes,
+        )
+
+
+def _tag(writer: Writer, arn: str, edits: steps.TagEdits) -> None:
+    if added := {key: value for key, value in edits.items() if value is not None}:
+        writer.write("eks:TagResource", resourceArn=arn, tags=added)
+    if removed := [key for key, value in edits.items() if value is None]:
+        writer.write("eks:UntagResource", resourceArn=arn, tagKeys=removed)
+
+
+def _idle(described: Json) -> Json:
+    if node_groups.is_busy(described):
+        raise Conflict(f"Node group {described['nodegroupName']} is {described['status'].lower()}.")
+    return described
+
+
+def _resize(writer: Writer, group: Group, step: steps.Resize) -> None:
+    if step.max == 0:
+        raise Refused(_NO_MAX_OF_ZERO)
+    described = _idle(node_groups.require(writer.api, group))
+
+    def read() -> tuple[sizing.Sizes, int]:
+        asg = find_asg(writer.api, group.native) if group.native else None
+        if asg is None:
+            config = node_groups.require(writer.api, group)["scalingConfig"]
+            return sizing.Sizes(config["minSize"], config["desiredSize"], config["maxSize"]), 0
+        live, running = sizing.sizes_of(asg)
+        config = described["scalingConfig"]
+        return sizing.Sizes(config["minSize"], live.count, config["maxSize"]), running
+
+    def update(_: sizing.Sizes, wanted: sizing.Sizes) -> None:
+        # The count always goes too: left out, EKS would apply its own record of it, which lags.
+        sizes = {"minSize": wanted.min, "desiredSize": wanted.count, "maxSize": wanted.max}
+        _update(writer, group, {"scalingConfig": sizes})
+
+    sizing.resize(
+        group,
+        step,
+        read=read,
+        update=update,
+        tag=lambda edits: _tag(writer, described["nodegroupArn"], edits),
+    )
+
+
+def _remodel(writer: Writer, group: Group, step: steps.Remodel) -> None:
+    if problems := eks_settings.problems_in(step.settings):
+        raise Refused(" ".join(problems))
+    fixed = eks_settings.needing_successor(dict(group.settings), step.settings)
+    for field, wanted, live in ((SKU, step.sku, group.sku), (SUBNETS, step.subnets, group.subnets)):
+        if wanted is not None and not same(field, list(wanted), list(live or ())):
+            fixed.append(field)
+    if fixed:
+        raise Refused(f"EKS can't change {', '.join(fixed)} in place. The node group must be replaced.")
+    settings = eks_settings.settings_of(_idle(node_groups.require(writer.api, group)))
+    _update(writer, group, eks_settings.update_request(settings, step.settings))
+
+
+def _delete(writer: Writer, group: Group) -> None:
+    described = node_groups.find(writer.api, group.location, group.name)
+    standing = described is not None and described["status"] != "DELETING"
+    if described and described["status"] == "UPDATING":
+        raise Conflict(f"Node group {group.name} is updating. It is deleted once that ends.")
+    # Copies go first, as no later pass would come back for them. EKS launches from a copy of its own.
+    copies.delete_copies(writer, _holder(group.location, group.name), despite=group.native)
+    if standing:
+        writer.delete("eks:DeleteNodegroup", clusterName=group.location.cluster, nodegroupName=group.name)

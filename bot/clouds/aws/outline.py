@@ -1,0 +1,99 @@
+"""Boils one Auto Scaling group's description down to a Group, so that the page can be dropped."""
+
+from dataclasses import dataclass
+
+from bot.clouds.aws import marks
+from bot.clouds.aws.sessions import Json
+from bot.clouds.aws.templates import TemplateRef
+from bot.core.group import Group, Health, Node
+from bot.core.pool import Location
+
+_UNCOUNTED = ("Terminat", "Detach", "Standby", "EnteringStandby", "Warmed")
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """A group that still lacks its nodes' subnets and, if one of these holds it, its instance type."""
+
+    group: Group
+    template: TemplateRef | None
+    configuration: str | None
+
+
+def outline(asg: Json, location: Location) -> Outline:
+    name = asg["AutoScalingGroupName"]
+    region, account = asg["AutoScalingGroupARN"].split(":")[3:5]
+    tags = marks.canonical_tags({tag["Key"]: tag.get("Value", "") for tag in asg.get("Tags", [])})
+    overrides = marks.overrides(asg)
+    types = [override.get("InstanceType") for override in overrides]
+    group = Group(
+        id=f"aws/{account}/{region}/{name}",
+        name=name,
+        location=location,
+        sku=tuple(dict.fromkeys(map(str, types))) if types and all(types) else None,
+        subnets=subnets_of(asg),
+        count=asg["DesiredCapacity"],
+        min=asg["MinSize"],
+        max=asg["MaxSize"],
+        nodes=tuple(_node(instance) for instance in asg.get("Instances", [])),
+        tags=tags,
+        sku_ranked=bool(overrides)
+        and _is_ranked(asg["MixedInstancesPolicy"].get("InstancesDistribution", {})),
+        controller=marks.controller(asg, tags),
+        refusals=marks.refusals(asg, tags),
+        kubernetes=marks.is_kubernetes(tags),
+        autoscaled=marks.is_autoscaled(tags),
+        deleting=bool(asg.get("Status")),
+        rebalancing="AZRebalance" not in marks.suspended(asg),
+    )
+    return Outline(group, None if overrides else template_of(asg), asg.get("LaunchConfigurationName"))
+
+
+def subnets_of(asg: Json) -> tuple[str, ...]:
+    return tuple(sorted({part.strip() for part in asg.get("VPCZoneIdentifier", "").split(",")} - {""}))
+
+
+def template_of(asg: Json) -> TemplateRef | None:
+    in_policy = (
+        asg.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {}).get("LaunchTemplateSpecification")
+    )
+    specification = in_policy or asg.get("LaunchTemplate")
+    return TemplateRef.of(specification) if specification else None
+
+
+def counted_instances(asg: Json) -> list[Json]:
+    return [node for node in asg.get("Instances", []) if not node["LifecycleState"].startswith(_UNCOUNTED)]
+
+
+def _node(instance: Json) -> Node:
+    state, status = instance["LifecycleState"], instance.get("HealthStatus", "")
+    problem = None
+    if state.startswith(_UNCOUNTED):
+        health, problem = Health.LEAVING, state
+    elif status.lower() != "healthy":
+        health, problem = Health.UNHEALTHY, status or None
+    elif state.startswith("Pending"):
+        health = Health.STARTING
+    elif state == "InService":
+        health = Health.HEALTHY
+    else:
+        health, problem = Health.UNHEALTHY, state
+    return Node(
+        id=instance["InstanceId"],
+        health=health,
+        sku=instance.get("InstanceType"),
+        zone=instance.get("AvailabilityZone"),
+        protected=instance.get("ProtectedFromScaleIn", False),
+        problem=problem,
+    )
+
+
+def _is_ranked(distribution: Json) -> bool:
+    """Order matters only under a prioritised strategy that some of the nodes are bought with."""
+    share = distribution.get("OnDemandPercentageAboveBaseCapacity", 100)
+    on_demand = share > 0 or distribution.get("OnDemandBaseCapacity", 0) > 0
+    if on_demand and distribution.get("OnDemandAllocationStrategy", "prioritized") == "prioritized":
+        return True
+    return bool(
+        share < 100 and distribution.get("SpotAllocationStrategy") == "capacity-optimized-prioritized"
+    )

@@ -1,0 +1,169 @@
+"""Reads Auto Scaling groups in bulk, at a cost that follows the pools rather than the account."""
+
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from bot.clouds.aws import marks
+from bot.clouds.aws.bulk import batches, merged
+from bot.clouds.aws.outline import Outline, outline
+from bot.clouds.aws.sessions import Api, Json
+from bot.clouds.aws.templates import Summary, summarise
+from bot.core.errors import Conflict
+from bot.core.group import POOL_TAG, Group, Node, Operation
+from bot.core.pool import Location
+
+# The most that AWS takes in one call.
+_GROUP_NAMES = 100
+_TAG_VALUES = 5
+_CONFIGURATION_NAMES = 50
+_EC2_FILTER_VALUES = 200
+
+_WORTH_A_LISTING = 5
+"""With no more searches by tag than this, the region is never listed."""
+
+
+def group_pages(api: Api, **request: Any) -> Iterator[tuple[list[Json], bool]]:
+    return api.pages("autoscaling:DescribeAutoScalingGroups", "AutoScalingGroups", MaxRecords=100, **request)
+
+
+def describe(api: Api, **request: Any) -> Iterator[Json]:
+    for page, _ in group_pages(api, **request):
+        yield from page
+
+
+def find_asg(api: Api, name: str) -> Json | None:
+    return next(describe(api, AutoScalingGroupNames=[name]), None)
+
+
+def require_asg(api: Api, name: str) -> Json:
+    asg = find_asg(api, name)
+    if asg is None:
+        raise Conflict(f"Auto Scaling group {name} is gone since it was read.")
+    return asg
+
+
+def outlines(
+    api: Api, location: Location, names: Collection[str], pools: Collection[str] = ()
+) -> dict[str, Outline]:
+    """The groups that have one of these names, or are tagged with one of these pools."""
+    # One name that no group could have would fail the call for all the others.
+    possible = [name for name in names if 0 < len(name) <= 255 and ":" not in name and name.isprintable()]
+    requests: list[Json] = [{"AutoScalingGroupNames": batch} for batch in batches(possible, _GROUP_NAMES)]
+    searches = [
+        {"Filters": [{"Name": f"tag:{POOL_TAG}", "Values": batch}]} for batch in batches(pools, _TAG_VALUES)
+    ]
+    if len(searches) > _WORTH_A_LISTING:
+        listed = _from_listing(api, location, set(names), set(pools), budget=len(requests) + len(searches))
+        if listed is not None:
+            return listed
+
+    def read(request: Json) -> dict[str, Outline]:
+        return {asg["AutoScalingGroupName"]: outline(asg, location) for asg in describe(api, **request)}
+
+    return merged(read, requests + searches)
+
+
+def _from_listing(
+    api: Api, location: Location, names: set[str], pools: set[str], budget: int
+) -> dict[str, Outline] | None:
+    """None if the region has more pages than it would take requests to ask for the groups directly."""
+    found = {}
+    for spent, (page, more) in enumerate(group_pages(api), start=1):
+        if more and spent >= budget:
+            return None
+        for asg in page:
+            tagged = any(tag["Key"] == POOL_TAG and tag.get("Value") in pools for tag in asg.get("Tags", []))
+            if tagged or asg["AutoScalingGroupName"] in names:
+                found[asg["AutoScalingGroupName"]] = outline(asg, location)
+    return found
+
+
+def complete(api: Api, drafts: Collection[Outline]) -> list[Group]:
+    """Add what EC2, launch templates and launch configurations know."""
+    with ThreadPoolExecutor(2) as executor:
+        templates = executor.submit(summarise, api, {draft.template for draft in drafts if draft.template})
+        configurations = executor.submit(
+            _configured_types, api, [d.configuration for d in drafts if d.configuration]
+        )
+        groups = with_subnets(api, [draft.group for draft in drafts])
+    completed = []
+    for draft, group in zip(drafts, groups, strict=True):
+        if draft.template:
+            group = _with_template(group, templates.result().get(draft.template))
+        elif draft.configuration and (sku := configurations.result().get(draft.configuration)):
+            group = replace(group, sku=(sku,))
+        completed.append(group)
+    return completed
+
+
+def with_subnets(api: Api, groups: Collection[Group]) -> list[Group]:
+    """An instance that EC2 doesn't list yet keeps an unknown subnet."""
+
+    def read(names: list[str]) -> dict[str, tuple[str | None, str | None]]:
+        # By tag, as one unknown id fails a call by id. A backslash would escape; "?" matches it.
+        values = [name.replace("\\", "?") for name in names]
+        reservations = api.items(
+            "ec2:DescribeInstances",
+            "Reservations",
+            Filters=[{"Name": "tag:aws:autoscaling:groupName", "Values": values}],
+            MaxResults=1000,
+        )
+        return {
+            instance["InstanceId"]: (instance.get("InstanceType"), instance.get("SubnetId"))
+            for reservation in reservations
+            for instance in reservation.get("Instances", [])
+        }
+
+    machines = merged(read, batches((group.name for group in groups if group.nodes), _EC2_FILTER_VALUES))
+
+    def placed(node: Node) -> Node:
+        sku, subnet = machines.get(node.id, (None, None))
+        return replace(node, sku=sku or node.sku, subnet=subnet)
+
+    return [replace(group, nodes=tuple(map(placed, group.nodes))) for group in groups]
+
+
+def scaled_by_aws(api: Api) -> set[str]:
+    """The groups that have a scaling policy or a schedule."""
+    policies = api.items("autoscaling:DescribePolicies", "ScalingPolicies", MaxRecords=50)
+    schedules = api.items(
+        "autoscaling:DescribeScheduledActions", "ScheduledUpdateGroupActions", MaxRecords=100
+    )
+    return {rule["AutoScalingGroupName"] for rule in (*policies, *schedules) if rule.get("Enabled", True)}
+
+
+def failed_launch(api: Api, name: str, since: float) -> str | None:
+    activities = api.read("autoscaling:DescribeScalingActivities", "Activities", AutoScalingGroupName=name)
+    launches = [
+        activity
+        for activity in activities
+        if activity.get("Description", "").startswith("Launching")
+        and activity["StartTime"].timestamp() >= since
+    ]
+    latest = max(launches, key=lambda activity: (activity["StartTime"], _has_failed(activity)), default=None)
+    if latest is None or not _has_failed(latest):
+        return None
+    return str(latest.get("StatusMessage") or latest["Description"])
+
+
+def _has_failed(activity: Json) -> bool:
+    return activity["StatusCode"] in ("Failed", "Cancelled")
+
+
+def _configured_types(api: Api, names: Iterable[str]) -> dict[str, str]:
+    def read(batch: list[str]) -> dict[str, str]:
+        listed = api.items(
+            "autoscaling:DescribeLaunchConfigurations", "LaunchConfigurations", LaunchConfigurationNames=batch
+        )
+        return {each["LaunchConfigurationName"]: each["InstanceType"] for each in listed}
+
+    return merged(read, batches(names, _CONFIGURATION_NAMES))
+
+
+def _with_template(group: Group, template: Summary | None) -> Group:
+    if template and template.by_attributes:
+        refused = dict.fromkeys((Operation.REPLACE_NODES, Operation.REMODEL), marks.BY_ATTRIBUTES)
+        return replace(group, refusals={**refused, **group.refusals})
+    return replace(group, sku=(template.instance_type,)) if template and template.instance_type else group

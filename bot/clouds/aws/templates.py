@@ -1,0 +1,134 @@
+"""Reading launch templates: what one version says, or the instance types of thousands."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bot.clouds.aws.bulk import concurrently
+from bot.clouds.aws.sessions import Api, Json
+from bot.core.errors import Refused
+
+LATEST = "$Latest"
+DEFAULT = "$Default"
+
+_WORTH_A_LISTING = 12
+"""With no more templates than this to look up, asking for each is as quick as one page of all."""
+
+
+class TemplateRef(NamedTuple):
+    template: str
+    """An id or a name."""
+    version: str
+
+    @classmethod
+    def of(cls, specification: Json) -> "TemplateRef":
+        template = specification.get("LaunchTemplateId") or specification["LaunchTemplateName"]
+        return cls(template, specification.get("Version") or DEFAULT)
+
+    @property
+    def selector(self) -> Json:
+        """Reads give both id and name, but requests take exactly one."""
+        is_id = re.fullmatch(r"lt-[0-9a-f]{8,}", self.template)
+        return {"LaunchTemplateId" if is_id else "LaunchTemplateName": self.template}
+
+    @property
+    def specification(self) -> Json:
+        return self.selector | {"Version": self.version}
+
+
+class Origin(NamedTuple):
+    """The template that a copy was made from, kept in the description of the copy's version."""
+
+    id: str
+    name: str
+    version: str
+    """As the group spelled it: a number, $Latest or $Default."""
+    number: str
+
+    @classmethod
+    def parse(cls, description: str) -> "Origin | None":
+        match = re.fullmatch(r"poolwarden copy of (\S+) (\S+) version (\S+) = (\d+)", description)
+        return cls(*match.groups()) if match else None
+
+    def __str__(self) -> str:
+        return f"poolwarden copy of {self.id} {self.name} version {self.version} = {self.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """All that the ordinary read keeps of a version. User data is dropped with its page."""
+
+    instance_type: str | None
+    by_attributes: bool
+    origin: Origin | None
+
+    @classmethod
+    def of(cls, version: Json) -> "Summary":
+        data = version.get("LaunchTemplateData", {})
+        origin = Origin.parse(version.get("VersionDescription", ""))
+        return cls(data.get("InstanceType"), "InstanceRequirements" in data, origin)
+
+
+def find_version(api: Api, ref: TemplateRef, *, resolve_alias: bool = False) -> Json | None:
+    versions = api.find(
+        "ec2:DescribeLaunchTemplateVersions",
+        "LaunchTemplateVersions",
+        Versions=[ref.version],
+        ResolveAlias=resolve_alias,
+        **ref.selector,
+    )
+    return versions[0] if versions else None
+
+
+def require_version(api: Api, ref: TemplateRef) -> Json:
+    version = find_version(api, ref)
+    if version is None:
+        raise Refused(missing_template(ref))
+    return version
+
+
+def missing_template(ref: TemplateRef) -> str:
+    return f"Launch template {ref.template} has no version {ref.version}, or is gone. Use one that exists."
+
+
+def summarise(api: Api, refs: Collection[TemplateRef]) -> dict[TemplateRef, Summary]:
+    """Versions that no longer exist are left out."""
+    wanted = set(refs)
+    found: dict[TemplateRef, Summary] = {}
+    for alias, other in ((LATEST, DEFAULT), (DEFAULT, LATEST)):
+        if sum(ref.version != other for ref in wanted) > _WORTH_A_LISTING:
+            found |= _from_listing(api, alias, wanted)
+            wanted -= found.keys()
+
+    def look_up(ref: TemplateRef) -> Summary | None:
+        version = find_version(api, ref)
+        return Summary.of(version) if version else None
+
+    rest = sorted(wanted)
+    return found | {
+        ref: summary for ref, summary in zip(rest, concurrently(look_up, rest), strict=True) if summary
+    }
+
+
+def _from_listing(api: Api, alias: str, wanted: set[TemplateRef]) -> dict[TemplateRef, Summary]:
+    """Page through every template's latest or default version, while that beats asking one by one."""
+    found = {}
+    unseen = {ref.template for ref in wanted}
+    pages = api.pages(
+        "ec2:DescribeLaunchTemplateVersions", "LaunchTemplateVersions", Versions=[alias], MaxResults=200
+    )
+    for spent, (page, _) in enumerate(pages, start=1):
+        for version in page:
+            template = version["LaunchTemplateId"]
+            unseen.discard(template)
+            spellings = {
+                alias,
+                str(version["VersionNumber"]),
+                DEFAULT if version.get("DefaultVersion") else alias,
+            }
+            for ref in wanted.intersection(TemplateRef(template, spelling) for spelling in spellings):
+                found[ref] = Summary.of(version)
+        if len(unseen) <= 1 or spent * 4 >= len(wanted):
+            break
+    return found

@@ -90,6 +90,8 @@ class Group:
     deleting: bool = False
     rebalancing: bool | None = None
     """Whether the cloud may now replace nodes to even out zones. None where it never does."""
+    zones: tuple[str, ...] = ()
+    """The zones that rebalancing spreads nodes over."""
     failure: str | None = None
     """Why the group as a whole failed to come up or change, in the cloud's words."""
     settings: Mapping[str, Value] = field(default_factory=dict)
@@ -100,9 +102,16 @@ class Group:
 
     None for a group whose model always changes in place.
     """
+    fewest: int = 0
+    """The service won't let the group shrink below this, short of deleting it."""
     drains_on_delete: bool = False
     """The service drains the nodes itself when the whole group is deleted."""
     name_label: str | None = None
     """The Kubernetes node label that holds the group's name, on which workloads may select."""
     native: Any = field(default=None, compare=False, repr=False)
     """The adapter's own notes for a later write. Keep it small: a pass may hold ten thousand groups."""
+
+    @property
+    def present(self) -> tuple[Node, ...]:
+        """The nodes that make up the count."""
+        return tuple(node for node in self.nodes if node.health is not Health.LEAVING)

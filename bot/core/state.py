@@ -36,6 +36,16 @@ class Aim:
 
 
 @dataclass(frozen=True, slots=True)
+class Move:
+    """How many nodes a pool needs while they are spread over two groups."""
+
+    demand: int
+    source: str
+    source_count: int
+    """The bot only ever lowers this, so a rise is someone else's scale-up and adds to the demand."""
+
+
+@dataclass(frozen=True, slots=True)
 class Intent:
     """A change that the bot has begun, recorded before its first write."""
 
@@ -46,12 +56,19 @@ class Intent:
     found: dict[str, Value] = field(default_factory=dict)
     """The live values at the start: drift that is older than the intent doesn't pause it."""
     original_nodes: list[str] = field(default_factory=list)
+    """The nodes that it found. One of these that doesn't match the cluster is never removed."""
+    nodes_at_remodel: list[str] | None = None
+    """The nodes when the new model took effect. A later one that is stale shows that replacing is futile."""
+    nodes_at_balancing: list[str] | None = None
+    """The nodes when evening out the zones began, so that none is moved twice."""
+    move: Move | None = None
     context: str | None = None
     """The cluster whose nodes may bear the bot's marks."""
     checked: str | None = None
     """The fingerprint of the target that passed preflight."""
     holds_slot: bool = False
     """It counts against maxConcurrentRollouts."""
+    waiting_for: str | None = None
     waiting_since: float | None = None
 
 
@@ -65,6 +82,7 @@ class Record:
     reverts: dict[str, list[float]] = field(default_factory=dict)
     former_names: list[str] = field(default_factory=list)
     """Predecessors' names, which resolve to this group."""
+    named_in_git: bool = True
     retired: bool = False
 
 

@@ -1,5 +1,7 @@
 """The fields that a spec can manage, and when two of their values are the same."""
 
+import hashlib
+import json
 from collections.abc import Iterable
 from typing import Any, Final, TypeAlias
 
@@ -12,6 +14,7 @@ COUNT: Final = "count"
 MIN: Final = "min"
 MAX: Final = "max"
 CLOUD_NAME: Final = "cloudName"
+RETIRE: Final = "retire"
 SETTING_PREFIX: Final = "settings."
 
 NODE_FIELDS: Final = (SKU, SUBNETS)
@@ -66,3 +69,7 @@ def clamp(number: int, lowest: int | None, highest: int | None) -> int:
     if highest is not None:
         number = min(number, highest)
     return number if lowest is None else max(number, lowest)
+
+
+def digest(*parts: Value, length: int = 6) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:length]

@@ -1,0 +1,41 @@
+"""Undoing the guards of a change that is no longer wanted. No node is removed and no group is deleted."""
+
+from bot.core import guards
+from bot.core.binding import is_ours
+from bot.core.group import OWNER_TAG, Group, Operation
+from bot.core.job import releases
+from bot.core.marks import Marks, at_rest, read_marks
+from bot.core.situation import Act, Situation
+
+
+def undo_guards(situation: Situation) -> list[Act]:
+    return [act for group in situation.binding.groups for act in _undo(situation, group)]
+
+
+def _undo(situation: Situation, group: Group) -> list[Act]:
+    marks = read_marks(group, situation.owner)
+    if group.tags.get(OWNER_TAG) != situation.owner or Operation.ANY in group.refusals:
+        return []
+    # The predecessor's name is kept while it is all that leads from the spec to this group.
+    named = situation.binding.successor is None and situation.pool.cloud_name == group.name
+    keep = Marks(predecessor=None if named else marks.predecessor, sizes=marks.sizes)
+    if marks == keep or group.busy:
+        return releases(situation, group.present) + _restore_min(situation, group)
+    count = group.count or 0
+    if marks.surge < 0:
+        return guards.set_count(group, marks, count - marks.surge, surge=0)
+    lowest, highest = at_rest(group.min, marks.min), at_rest(group.max, marks.max)
+    sizes = guards.resize(
+        group, count, None if lowest is None else min(lowest, count), None if highest is None else max(highest, count)
+    )
+    return guards.lift_guards(situation, group, marks, sizes, tidy=bool(marks.aims), keep=keep)
+
+
+def _restore_min(situation: Situation, group: Group) -> list[Act]:
+    """A predecessor's min was lowered to let its nodes go."""
+    successor = situation.binding.successor
+    sizes = read_marks(successor, situation.owner).sizes if successor and successor is not group else None
+    if sizes is None or sizes.min is None or group.busy or not is_ours(group, situation.pool.name, situation.owner):
+        return []
+    lowest = min(sizes.min, group.count or 0)
+    return guards.resize(group, None, lowest) if lowest > (group.min or 0) else []

@@ -1,0 +1,102 @@
+"""Which group a pool means, and what to call a new one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bot.core.errors import PoolwardenError
+from bot.core.group import OWNER_TAG, POOL_TAG, Group
+from bot.core.marks import PREDECESSOR_TAG
+from bot.core.pool import Pool
+from bot.core.ports.cloud import NameRule, Query, Sighting
+from bot.core.state import State
+from bot.core.values import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    group: Group | None = None
+    successor: Group | None = None
+    """The newer of the two groups that a pool has while it is being replaced; `group` is the older."""
+    name: str | None = None
+    """What the spec's cloudName should be."""
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return tuple(group for group in (self.group, self.successor) if group)
+
+
+def query_for(pool: Pool) -> Query:
+    names = (pool.cloud_name or pool.name, pool.rollout.temporary_name)
+    return Query(pool.location, pool.name, tuple(filter(None, names)), search=pool.cloud_name is None)
+
+
+def bind(pool: Pool, sighting: Sighting, owner: str, state: State) -> Binding:
+    """Raises PoolwardenError rather than guess."""
+    ours = [group for group in sighting.tagged if group.tags.get(OWNER_TAG) == owner]
+    home = _named(pool, sighting, ours, state) if pool.cloud_name else _found(pool, sighting, ours)
+    if home is None:
+        return Binding(name=pool.cloud_name)
+    if (holder := home.tags.get(OWNER_TAG, owner)) != owner:
+        raise PoolwardenError(
+            f"{home.name} belongs to the poolwarden owner {holder!r}, not {owner!r}. If that is this "
+            f"repository's former name, set owner in poolwarden.yaml; else remove the {OWNER_TAG} tag."
+        )
+    others = [group for group in ours if group.id != home.id]
+    temporary = pool.rollout.temporary_name
+    if home.name == temporary:
+        return Binding(home, name=pool.cloud_name or home.tags.get(PREDECESSOR_TAG, pool.name))
+    name = pool.cloud_name if pool.cloud_name in sighting.named else home.name
+    if older := next((group for group in others if _succeeds(home, group)), None):
+        return Binding(older, home, name)
+    newer = next((group for group in others if _succeeds(group, home) or group.name == temporary), None)
+    return Binding(home, newer, name)
+
+
+def _named(pool: Pool, sighting: Sighting, ours: Sequence[Group], state: State) -> Group | None:
+    if pool.cloud_name and pool.cloud_name in sighting.named:
+        return sighting.named[pool.cloud_name]
+    # Only a group tagged as this pool's can stand in for the name, whatever the state says.
+    heirs = [
+        group
+        for group in ours
+        if group.tags.get(PREDECESSOR_TAG) == pool.cloud_name
+        or group.name == pool.rollout.temporary_name
+        or (group.id in state.groups and pool.cloud_name in state.groups[group.id].former_names)
+    ]
+    return _only(pool, heirs)
+
+
+def _found(pool: Pool, sighting: Sighting, ours: Sequence[Group]) -> Group | None:
+    exact = [sighting.named[pool.name]] if pool.name in sighting.named else []
+    return _only(pool, ours or exact or sighting.aliased)
+
+
+def _only(pool: Pool, groups: Sequence[Group]) -> Group | None:
+    if len(groups) == 2:
+        groups = [group for group in groups if group.name != pool.rollout.temporary_name]
+        groups = [group for group in groups if not any(_succeeds(group, other) for other in groups)]
+    if len(groups) > 1:
+        names = ", ".join(sorted(group.name for group in groups))
+        raise PoolwardenError(f"Several groups match: {names}. Set cloudName to the one that is meant.")
+    return groups[0] if groups else None
+
+
+def _succeeds(newer: Group, older: Group) -> bool:
+    return newer.tags.get(PREDECESSOR_TAG) == older.name
+
+
+def is_ours(group: Group, pool: str, owner: str) -> bool:
+    return group.tags.get(OWNER_TAG) == owner and group.tags.get(POOL_TAG) == pool
+
+
+def candidate_names(pool: str, owner: str, predecessor: str | None, rule: NameRule) -> Iterator[str]:
+    """Always the same names in the same order, so that a repeated create can't make a second group."""
+    stem = re.sub(r"[^a-z0-9]+", "-" if rule.hyphens else "", pool.lower()).strip("-")
+    if not stem[:1].isalpha():
+        stem = "p" + stem
+    suffix_length = min(6, rule.max_length // 2)
+    joint = "-" if rule.hyphens else ""
+    stem = stem[: rule.max_length - suffix_length - len(joint)].rstrip("-")
+    for attempt in range(8):
+        yield stem + joint + digest(owner, pool, predecessor, attempt, length=suffix_length)

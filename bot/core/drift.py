@@ -1,0 +1,190 @@
+"""Who changed it: each difference between Git and the cloud, its origin, and what policy says to do."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from bot.core.group import Group, Node
+from bot.core.marks import Marks, aim_digest, at_rest
+from bot.core.outcome import Change
+from bot.core.policy import Action
+from bot.core.pool import Pool
+from bot.core.situation import Situation
+from bot.core.state import Aim, Origin, Seen
+from bot.core.values import (
+    COUNT,
+    MAX,
+    MIN,
+    NODE_FIELDS,
+    SETTING_PREFIX,
+    SKU,
+    SUBNETS,
+    Value,
+    clamp,
+    folded,
+    is_setting,
+    same,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One managed field on both sides."""
+
+    field: str
+    git: Value
+    live: Value
+    differs: bool
+    stale: tuple[Node, ...] = ()
+    bounds: list[int | None] | None = None
+    """For a count that must merely lie within bounds, of which `git` is the nearest value."""
+
+    @property
+    def declared(self) -> Value:
+        return self.bounds or self.git
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    reading: Reading
+    origin: Origin | None
+    """None when there is nothing to explain."""
+    action: Action
+    git_changed: bool = False
+    own: bool = False
+    """The live value is the work of the open intent."""
+    forced: bool = False
+
+    @property
+    def field(self) -> str:
+        return self.reading.field
+
+    @property
+    def acted_on(self) -> bool:
+        return self.action in (Action.APPLY, Action.REVERT)
+
+    def change(self) -> Change:
+        return Change(self.field, self.reading.git, self.reading.live, self.origin or Origin.GIT, self.action)
+
+    def seen(self) -> Seen:
+        reading = self.reading
+        # An autoscaler's moves within the bounds aren't news, so they don't touch the state.
+        live = reading.bounds if reading.bounds and not reading.differs else reading.live
+        return Seen(reading.declared, live, self.origin if reading.differs or reading.stale else None)
+
+
+def live_values(group: Group, marks: Marks | None = None) -> dict[str, Value]:
+    """The group's values; given its marks, as they would be without the bot's surge and lifted bounds."""
+    marks = marks or Marks()
+    return {
+        SKU: None if group.sku is None else list(group.sku),
+        SUBNETS: None if group.subnets is None else list(group.subnets),
+        COUNT: None if group.count is None else max(0, group.count - marks.surge),
+        MIN: at_rest(group.min, marks.min),
+        MAX: at_rest(group.max, marks.max),
+    }
+
+
+def readings(pool: Pool, group: Group, live: Mapping[str, Value], seen: Mapping[str, Seen]) -> Iterator[Reading]:
+    managed = pool.values()
+    for name, git in managed.items():
+        if is_setting(name):
+            yield _setting(name, git, group, seen.get(name))
+        else:
+            differs = live[name] is not None and not same(name, git, live[name], ranked=group.sku_ranked)
+            yield Reading(name, git, live[name], differs, stale_nodes(name, git, group))
+    for name, before in seen.items():
+        if is_setting(name) and name not in managed and (cleared := _setting(name, None, group, before)).differs:
+            yield cleared
+    if pool.count is None and MAX in managed and live[MAX] is None and live[COUNT] is not None:
+        nearest = clamp(live[COUNT], pool.min, pool.max)
+        yield Reading(COUNT, nearest, live[COUNT], nearest != live[COUNT], bounds=[pool.min, pool.max])
+
+
+def stale_nodes(name: str, git: Value, group: Group) -> tuple[Node, ...]:
+    if name not in NODE_FIELDS:
+        return ()
+    named = set(folded(git))
+    placed = ((node, node.sku if name == SKU else node.subnet) for node in group.present if not node.attached)
+    return tuple(node for node, value in placed if value is not None and value.casefold() not in named)
+
+
+def _setting(name: str, git: Value, group: Group, before: Seen | None) -> Reading:
+    key = name.removeprefix(SETTING_PREFIX)
+    whole = group.settings.get(key)
+    git = _with_removals(git, before.git if before else None, whole)
+    live = _named_part(whole, git)
+    defaulted = git is None and key in group.setting_defaults and same(name, live, group.setting_defaults[key])
+    return Reading(name, git, live, not defaulted and not same(name, git, live))
+
+
+def _with_removals(git: Value, before: Value, live: Value) -> Value:
+    """Git's mapping, plus a null for each key that it used to name and the cloud still has."""
+    if not (isinstance(before, dict) and isinstance(live, dict) and isinstance(git, dict | None)):
+        return git
+    removed = {key: None for key in before if live.get(key) is not None}
+    if git is None:
+        return None if removed.keys() == live.keys() else removed
+    return removed | {key: _with_removals(value, before.get(key), live.get(key)) for key, value in git.items()}
+
+
+def _named_part(live: Value, git: Value) -> Value:
+    """Keys that the spec doesn't name are the cloud's own business."""
+    if not (isinstance(live, dict) and isinstance(git, dict)):
+        return live
+    return {key: _named_part(live[key], value) for key, value in git.items() if key in live}
+
+
+def judge(situation: Situation, reading: Reading, resumed: frozenset[str], ranked: bool) -> Finding:
+    """`resumed` holds the digests of the aims that the group's own tags vouch for."""
+    record, policy, name = situation.record, situation.policy, reading.field
+    before = record.seen.get(name) if record else None
+    intent = record.intent if record else None
+    aim = intent.aims.get(name) if intent else None
+    git_changed = record is not None and (before is None or not same(name, before.git, reading.declared, ranked=ranked))
+    own = aim is not None and _is_own(aim, reading, ranked)
+
+    origin: Origin | None
+    if aim and own:
+        origin = Origin.GIT if git_changed else aim.origin
+    elif intent is None and aim_digest(name, reading.declared) in resumed:
+        origin = Origin.GIT
+    elif not (reading.differs or reading.stale):
+        origin = None
+    elif record is None or (before and before.live is None and not is_setting(name)):
+        origin = Origin.UNKNOWN
+    else:
+        origin = _origin(reading, before, git_changed, ranked)
+
+    if origin is None:
+        return Finding(reading, None, Action.IGNORE, git_changed)
+    if origin is Origin.GIT:
+        return Finding(reading, origin, policy.on_git_change, git_changed, own)
+    if situation.revert or (intent and aim and own and aim.forced and intent.policy == policy.name):
+        return Finding(reading, origin, Action.REVERT, git_changed, own, forced=True)
+    action = policy.drift_action(name)
+    if action is Action.REVERT and origin is Origin.UNKNOWN:
+        action = Action.PROPOSE
+    return Finding(reading, origin, action, git_changed, own)
+
+
+def _origin(reading: Reading, before: Seen | None, git_changed: bool, ranked: bool) -> Origin:
+    if before is None or (git_changed and not reading.differs):
+        return Origin.GIT
+    if reading.field == COUNT and isinstance(before.live, list):
+        live_changed = clamp(reading.live, *before.live) != reading.live
+    else:
+        # A mapping's keys come and go with the spec's, so only those named both times can show a change.
+        then, now = _named_part(before.live, reading.git), _named_part(reading.live, before.git)
+        live_changed = not same(reading.field, then, now, ranked=ranked)
+    if live_changed:
+        return Origin.BOTH if git_changed else Origin.CLOUD
+    return Origin.GIT if git_changed else before.origin or Origin.CLOUD
+
+
+def _is_own(aim: Aim, reading: Reading, ranked: bool) -> bool:
+    if not reading.differs:
+        return True
+    if reading.field == COUNT:
+        numbers = [value for value in aim.own if isinstance(value, int)]
+        return bool(numbers) and bool(min(numbers) <= reading.live <= max(numbers))
+    return any(same(reading.field, value, reading.live, ranked=ranked) for value in aim.own)

@@ -1,0 +1,222 @@
+"""What a change will cost, found by running the real step function against a model of the cloud."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count as numbers
+
+from bot.core.binding import Binding
+from bot.core.decide import decide
+from bot.core.drain import CONNECTIONS_CLOSE_IN
+from bot.core.group import Group, Health, Node
+from bot.core.member import Member, Workload
+from bot.core.outcome import Forecast, Status
+from bot.core.roster import Roster
+from bot.core.situation import Act, Situation
+from bot.core.steps import (
+    Cordon,
+    Create,
+    Delete,
+    Evict,
+    GroupStep,
+    Release,
+    Remodel,
+    Remove,
+    Resize,
+    SetProtection,
+    SetRebalancing,
+    Shield,
+    Tag,
+    TagEdits,
+)
+from bot.core.values import merge_patch
+
+_ROUNDS_PER_NODE = 40
+
+
+def forecast(situation: Situation, workloads: Mapping[str, Workload]) -> Forecast | None:
+    """None if no node would come or go. Windows and queues are taken as open: they only delay."""
+    world = _World(situation, workloads)
+    pool = situation.pool
+    size = sum(len(group.nodes) for group in world.groups) + (pool.count or pool.min or 0)
+    blocker = None
+    for _ in range(_ROUNDS_PER_NODE * (size + 2)):
+        decision = decide(world.situation())
+        world.record, world.name = decision.record, decision.name or world.name
+        if decision.status is Status.BLOCKED and not decision.acts:
+            blocker = decision.message
+            break
+        if not decision.in_flight and not decision.acts:
+            break
+        for act in decision.acts:
+            world.perform(act)
+        if all(isinstance(act.step, Evict) for act in decision.acts):
+            world.let_time_pass()
+    return world.result(blocker)
+
+
+class _World:
+    """A cloud and a cluster in which every launch succeeds."""
+
+    def __init__(self, start: Situation, workloads: Mapping[str, Workload]) -> None:
+        self.start, self.workloads = start, workloads
+        self.groups = [replace(group, busy=False) for group in start.binding.groups]
+        self.members = dict(start.members)
+        self.record, self.name, self.now = start.record, start.binding.name, start.now
+        self.serial = numbers()
+        self.added = self.removed = self.waves = self.groups_made = 0
+        self.in_wave = False
+        self.warnings: dict[str, None] = {}
+        self.peak, self.lowest = self._total(), self._ready()
+
+    def situation(self) -> Situation:
+        draining = (member.name for member in self.members.values() if member.draining_since is not None)
+        groups = iter(self.groups)
+        return replace(
+            self.start,
+            pool=replace(self.start.pool, cloud_name=self.name),
+            policy=replace(self.start.policy, windows=()),
+            now=self.now,
+            binding=Binding(next(groups, None), next(groups, None), self.name),
+            record=self.record,
+            members=self.members,
+            workloads={name: self._workload(name) for name in draining},
+            launch_failure=None,
+            recorded_name=self.name,
+            slot_free=True,
+            may_retire=True,
+            objections=self.start.objections or (),
+            fresh_name=f"successor{self.groups_made}",
+        )
+
+    def _workload(self, member: str) -> Workload:
+        real = self.workloads.get(member, Workload())
+        if real.delays:
+            self.warnings[f"As things stand, draining {member} would wait: {real.delays}"] = None
+        return real if real.forbids else Workload()
+
+    def perform(self, act: Act) -> None:
+        step = act.step
+        if isinstance(step, Create):
+            self._create(step)
+        elif isinstance(step, Cordon | Evict | Shield | Release):
+            self._mark(step)
+        elif act.group:
+            index = next(index for index, group in enumerate(self.groups) if group.id == act.group.id)
+            self.groups[index] = self._changed(self.groups[index], step)
+        self.peak, self.lowest = max(self.peak, self._total()), min(self.lowest, self._ready())
+
+    def _changed(self, group: Group, step: GroupStep) -> Group:
+        match step:
+            case Tag():
+                return _tagged(group, step.edits)
+            case Resize():
+                sizes = {name: getattr(step, name) for name in ("count", "min", "max")}
+                moved = replace(group, **{name: size for name, size in sizes.items() if size is not None})
+                return self._launch(_tagged(moved, step.tags)) if step.count is not None else moved
+            case Remodel():
+                return _remodelled(group, step)
+            case Remove():
+                return self._without(group, step.nodes)
+            case Delete():
+                return replace(self._without(group, tuple(node.id for node in group.present)), deleting=True)
+            case SetRebalancing():
+                return replace(group, rebalancing=step.allowed)
+            case SetProtection():
+                nodes = (replace(n, protected=step.protected) if n.id in step.nodes else n for n in group.nodes)
+                return replace(group, nodes=tuple(nodes))
+        return group
+
+    def _create(self, step: Create) -> None:
+        self.groups_made += 1
+        blank = step.like or Group("", "", step.location)
+        group = replace(blank, id=f"new/{self.groups_made}", name=step.name, nodes=(), tags=step.tags, refusals={})
+        group = replace(group, count=max(step.count, group.fewest), min=step.min, max=step.max, failure=None)
+        self.groups.append(self._launch(_remodelled(group, step.model)))
+        self.record = self.record if step.like else None
+
+    def _launch(self, group: Group) -> Group:
+        nodes = list(group.nodes)
+        held = Counter(node.zone for node in group.present)
+        for _ in range((group.count or 0) - len(group.present)):
+            zone = min(group.zones, key=held.__getitem__, default=None)
+            held[zone] += 1
+            nodes.append(Node(f"new-{next(self.serial):06}", Health.STARTING, zone=zone))
+            self.added += 1
+        return replace(group, nodes=tuple(nodes))
+
+    def _without(self, group: Group, ids: tuple[str, ...]) -> Group:
+        if ids:
+            self.removed += len(ids)
+            self.waves += not self.in_wave
+            self.in_wave = True
+        nodes = (replace(node, health=Health.LEAVING) if node.id in ids else node for node in group.nodes)
+        self.members = {key: member for key, member in self.members.items() if key not in ids}
+        return replace(group, nodes=tuple(nodes), count=(group.count or 0) - len(ids))
+
+    def _mark(self, step: Cordon | Evict | Shield | Release) -> None:
+        key, member = next(item for item in self.members.items() if item[1].name == step.member)
+        if isinstance(step, Cordon):
+            member = replace(member, unschedulable=True, draining_since=step.at, shielded=True, marked=True)
+        elif isinstance(step, Shield):
+            member = replace(member, shielded=True, marked=True)
+        elif isinstance(step, Release):
+            member = Member(member.name, member.ready)
+        self.members[key] = member
+
+    def let_time_pass(self) -> None:
+        """Drains end first, then launches and shutdowns; if none was under way, timeouts run out."""
+        draining = (member.draining_since for member in self.members.values())
+        if any(since is not None and abs(self.now - since) < CONNECTIONS_CLOSE_IN for since in draining):
+            self.now += CONNECTIONS_CLOSE_IN
+            return
+        before = (self.groups, len(self.members))
+        self.groups = [self._settled(group) for group in self.groups if not group.deleting]
+        self.in_wave = False
+        idle = before == (self.groups, len(self.members))
+        self.now += self.start.pool.rollout.ready_timeout + 1 if idle else 0
+
+    def _settled(self, group: Group) -> Group:
+        intent = self.record.intent if self.record else None
+        originals = set(intent.original_nodes) if intent else set()
+        nodes = []
+        for node in self._launch(group).present if len(group.present) < (group.count or 0) else group.present:
+            starting = node.health is Health.STARTING
+            if starting or node.id not in originals:
+                member = self.members.get(node.id, Member(node.id, ready=True))
+                self.members[node.id] = member if member.ready else replace(member, ready=True)
+            nodes.append(replace(node, health=Health.HEALTHY) if starting else node)
+        return replace(group, nodes=tuple(nodes))
+
+    def _total(self) -> int:
+        return sum(len(group.nodes) for group in self.groups)
+
+    def _ready(self) -> int:
+        roster = Roster(replace(self.start, members=self.members), ())
+        return sum(roster.count_ready(group.nodes) for group in self.groups)
+
+    def result(self, blocker: str | None) -> Forecast | None:
+        if not (self.added or self.removed or blocker):
+            return None
+        pool = self.start.pool
+        borrowed = self.added and not pool.retire
+        return Forecast(
+            added=self.added,
+            removed=self.removed,
+            replaced=min(self.added, self.removed) if borrowed else 0,
+            waves=self.waves,
+            peak_total=self.peak,
+            lowest_ready=self.lowest,
+            new_group=self.groups_made > 0,
+            blocked_by=blocker,
+            warnings=tuple(self.warnings),
+        )
+
+
+def _tagged(group: Group, edits: TagEdits) -> Group:
+    return replace(group, tags=merge_patch(dict(group.tags), dict(edits)))
+
+
+def _remodelled(group: Group, step: Remodel) -> Group:
+    settings = merge_patch(dict(group.settings), dict(step.settings))
+    return replace(group, sku=step.sku or group.sku, subnets=step.subnets or group.subnets, settings=settings)

@@ -1,0 +1,145 @@
+"""The two ends of a pool's life: creating its group, and retiring it."""
+
+from dataclasses import replace
+
+from bot.core import guards
+from bot.core.abandon import undo_guards
+from bot.core.arithmetic import Budget
+from bot.core.binding import is_ours
+from bot.core.drain import drain
+from bot.core.group import Group, Operation
+from bot.core.intent import aim_at, open_intent
+from bot.core.job import Job, Next, Stage, blocked, ensure_marks, working
+from bot.core.marks import Marks, aim_digest, read_marks
+from bot.core.outcome import Change, Status
+from bot.core.policy import Action
+from bot.core.refusals import cluster_refusals, size_and_sku_limits
+from bot.core.roster import Roster, counted, listed
+from bot.core.situation import Act, Decision, NameWanted, Situation
+from bot.core.state import Origin, Record
+from bot.core.steps import Create, Delete, Remodel, Remove
+from bot.core.targets import gate_for, model_of
+from bot.core.values import RETIRE
+from bot.core.verdict import conclude
+
+
+def decide_absent(situation: Situation) -> Decision:
+    """`situation.record` is what the state remembers of this pool's last group, if anything."""
+    pool, record = situation.pool, situation.record
+    if pool.retire:
+        tombstone = record and replace(record, seen={}, intent=None, retired=True)
+        return Decision(Status.SYNCED, "Retired: its group is gone, and the spec can be removed.", record=tombstone)
+    if reason := _not_to_create(situation):
+        if record and record.intent:
+            record = replace(record, intent=replace(record.intent, holds_slot=False))
+        return Decision(Status.MISSING, reason, record=record)
+    return _create(situation)
+
+
+def _not_to_create(situation: Situation) -> str | None:
+    pool, record = situation.pool, situation.record
+    if record and record.retired:
+        return f"{record.name} was retired and is never recreated. For a new group, give the pool a new name."
+    if pool.cloud_name:
+        return (
+            f"{pool.cloud_name} doesn't exist in {pool.location}. Correct cloudName, or remove that line to "
+            "look the group up or create a new one."
+        )
+    if record and not record.named_in_git:
+        return f"{record.name} has been deleted outside poolwarden. For a new group, give the pool a new name."
+    if pool.blueprint is None:
+        return (
+            f"No group in {pool.location} is named or tagged {pool.name}. Set cloudName to adopt one, or say "
+            "what to create it from (launchTemplate, template or settings)."
+        )
+    return None
+
+
+def _create(situation: Situation) -> Decision:
+    pool, policy = situation.pool, situation.policy
+    values = pool.values()
+    changes = tuple(Change(name, git, None, Origin.GIT, policy.on_git_change) for name, git in values.items())
+    count = next((size for size in (pool.count, pool.min) if size is not None), None)
+    if policy.on_git_change is not Action.APPLY:
+        return Decision(Status.PENDING, f"Policy {policy.name} holds back creating its group.", changes=changes)
+    if count is None:
+        return Decision(Status.BLOCKED, "A new group needs a size. Add count to the spec.", changes=changes)
+    if refusal := next(size_and_sku_limits(policy, pool.sku or (), [count, pool.max or 0]), None):
+        return Decision(Status.BLOCKED, refusal, changes=changes)
+    if situation.fresh_name is None:
+        return Decision(Status.PENDING, question=NameWanted(None))
+    tags = Marks().tags(pool.name, situation.owner)
+    model = model_of(values) or Remodel()
+    create = Create(pool.location, situation.fresh_name, tags, count, model, pool.min, pool.max, pool.blueprint)
+    if situation.objections is None:
+        return Decision(Status.PENDING, question=create)
+    if situation.objections:
+        return Decision(Status.BLOCKED, " ".join(situation.objections), changes=changes)
+    message = f"Creating {create.name} with {counted(count)}."
+    return Decision(Status.PENDING, message, (Act(create),), changes, in_flight=True)
+
+
+def decide_retirement(situation: Situation, group: Group) -> Decision:
+    pool, policy = situation.pool, situation.policy
+    changes = (Change(RETIRE, True, False, Origin.GIT, policy.on_git_change),)
+    # Nothing is remembered of the fields, so taking `retire` back makes each a change from Git.
+    record = replace(situation.record or Record(pool.name, group.name, pool.location), seen={}, intent=None)
+    base = Decision(Status.PENDING, changes=changes, group=group, record=record, name=pool.cloud_name)
+    if policy.on_git_change is not Action.APPLY:
+        message = f"Policy {policy.name} holds back deleting {group.name}."
+        return replace(base, message=message, acts=tuple(undo_guards(situation)))
+
+    intent = aim_at(situation, (), group.count or 0)
+    marks = read_marks(group, situation.owner)
+    roster = Roster(situation, set(intent.original_nodes), marks.protected)
+    gate = gate_for(situation, needs_slot=False)
+    if not situation.may_retire:
+        gate = gate or "Queued: this pass has reached maxDeletionsPerPass."
+    job = Job(situation, intent, roster, Budget(0), group.count or 0, aims=frozenset({aim_digest(RETIRE, True)}), gate=gate)
+    upcoming = _next_retiring(job, group, marks)
+    deleting = group.deleting or any(isinstance(act.step, Delete) for act in upcoming.acts)
+    base = replace(base, record=replace(record, retired=deleting and situation.binding.successor is None))
+    return conclude(job, upcoming, base, started=open_intent(situation) is not None)
+
+
+def _next_retiring(job: Job, group: Group, marks: Marks) -> Next:
+    situation, roster, nodes = job.situation, job.roster, group.present
+    if group.deleting:
+        return job.wait_for_operation(group)
+    if refusal := _not_to_retire(job, group):
+        return blocked(refusal)
+    victims = [node for node in nodes if job.gate is None or roster.is_draining(node)]
+    if job.gate and not victims:
+        return Next(Stage.HELD, job.gate)
+    if group.busy:
+        return job.wait_for_operation(group)
+    # A service that drains on deletion takes the nodes with the group; elsewhere they go by id first.
+    by_id = bool(nodes) and not group.drains_on_delete
+    if guard := guards.raise_guards(job, group, marks) if by_id else ensure_marks(situation, group, marks):
+        return working("Marking the group for retirement.", guard)
+    drained = drain(job, victims)
+    if by_id and drained.empty:
+        step = Remove(tuple(node.id for node in drained.empty))
+        return working(f"Removing {listed([node.label for node in drained.empty])}.", [Act(step, group)])
+    if drained.next:
+        return drained.next
+    if job.gate:
+        return Next(Stage.HELD, job.gate)
+    if group.nodes and not group.drains_on_delete:
+        return job.wait("leaving", f"{len(group.nodes)} still shutting down", "Check for a lifecycle hook.")
+    if group.count and not group.drains_on_delete:
+        return working("Cancelling nodes that were never launched.", guards.resize(group, 0, 0 if group.min else None))
+    return working(f"Deleting {group.name}.", [Act(Delete(), group)])
+
+
+def _not_to_retire(job: Job, group: Group) -> str | None:
+    situation = job.situation
+    if situation.pool.cloud_name is None and not is_ours(group, situation.pool.name, situation.owner):
+        return f"{group.name} only shares the pool's name. To delete it, say so with cloudName: {group.name}."
+    needed = [Operation.ANY, Operation.DELETE]
+    reasons: list[str | None] = []
+    if group.present:
+        needed += [] if group.drains_on_delete else [Operation.REMOVE_NODES]
+        reasons += cluster_refusals(job, group, whole_group=True)
+        reasons += (job.roster.must_stay(node) for node in group.present)
+    return next(filter(None, [*(group.refusals.get(operation) for operation in needed), *reasons]), None)

@@ -1,0 +1,133 @@
+"""Reasons not to begin: the policy's limits, and what the group or its cluster rules out."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import Final
+
+from bot.core.drift import Finding
+from bot.core.group import Group, Health, Operation
+from bot.core.job import Job
+from bot.core.policy import Action, Policy
+from bot.core.roster import counted, listed
+from bot.core.situation import Situation
+from bot.core.values import COUNT, MAX, SIZE_FIELDS, SKU
+
+DAY: Final = 86400.0
+REVERTS_PER_DAY: Final = 3
+
+
+def size_and_sku_limits(policy: Policy, skus: Sequence[str], sizes: Sequence[int]) -> Iterator[str]:
+    limits = policy.limits
+    if (patterns := limits.allowed_skus) is not None:
+        for sku in skus:
+            if not any(fnmatchcase(sku.casefold(), pattern.casefold()) for pattern in patterns):
+                yield (
+                    f"{sku} is not among the allowedSkus of policy {policy.name} ({', '.join(patterns)}). "
+                    "Choose an allowed SKU, or add it to the policy."
+                )
+    if limits.max_count is not None and sizes and max(sizes) > limits.max_count:
+        yield (
+            f"{counted(max(sizes))} is more than the maxCount of policy {policy.name} ({limits.max_count}). "
+            "Ask for fewer, or raise the limit."
+        )
+
+
+def policy_limits(job: Job, aimed: Sequence[Finding]) -> Iterator[str]:
+    policy, target, start = job.situation.policy, job.budget.target, job.intent.start_count
+    readings = {finding.field: finding.reading for finding in aimed}
+    skus = readings[SKU].git if SKU in readings and (readings[SKU].differs or readings[SKU].stale) else ()
+    sizes = [target] if target > max(job.demand, start) else []
+    if MAX in readings and readings[MAX].differs and readings[MAX].git > readings[MAX].live:
+        sizes.append(readings[MAX].git)
+    yield from size_and_sku_limits(policy, skus, sizes)
+
+    if (limit := policy.limits.max_scale_down) and target < job.demand:
+        most = max(1, limit.rounded_down(start))
+        if start - target > most:
+            yield (
+                f"Going from {start} to {counted(target)} removes {start - target}, and the maxScaleDown of policy "
+                f"{policy.name} ({limit}) allows {most}. Shrink in smaller steps, or raise the limit."
+            )
+
+
+def recent_reverts(situation: Situation) -> dict[str, list[float]]:
+    reverts = situation.record.reverts if situation.record else {}
+    recent = {name: [at for at in times if situation.now - at < DAY] for name, times in reverts.items()}
+    return {name: times for name, times in recent.items() if times}
+
+
+def is_new_revert(finding: Finding) -> bool:
+    return finding.action is Action.REVERT and not finding.own
+
+
+def flapping(situation: Situation, aimed: Sequence[Finding]) -> Iterator[str]:
+    reverts = recent_reverts(situation)
+    for finding in aimed:
+        if is_new_revert(finding) and len(reverts.get(finding.field, ())) >= REVERTS_PER_DAY:
+            remedy = "use count: {min, max}" if finding.field == COUNT else "remove the field from the spec"
+            yield (
+                f"{finding.field} has been reverted {REVERTS_PER_DAY} times in a day, so something else owns it. "
+                f"Stop that, or {remedy}."
+            )
+
+
+def unsettled_model(job: Job, findings: Sequence[Finding]) -> Iterator[str]:
+    """New nodes are built from the whole model, so they would spread a change that nobody has accepted."""
+    for finding in findings:
+        undecided = finding.action in (Action.PROPOSE, Action.REPORT)
+        if undecided and finding.reading.differs and finding.field not in SIZE_FIELDS:
+            yield (
+                f"New nodes would get the {finding.field} that the cloud has and Git doesn't. Accept it in Git, or "
+                f"undo it with `poolwarden reconcile --revert {job.situation.pool.name}`."
+            )
+
+
+def group_refusals(job: Job, group: Group, *, replacing: bool, by_successor: bool) -> Iterator[str]:
+    count, target = group.count, job.budget.target
+    shrinks = count is not None and target < count and len(group.present) > 0
+    grows = count is not None and target > count
+    needed = {
+        Operation.ANY: True,
+        Operation.REMODEL: job.model is not None and not by_successor,
+        Operation.REPLACE_NODES: replacing and not by_successor,
+        Operation.GROW: (grows or replacing) and not by_successor,
+        Operation.SET_COUNT: not by_successor and (replacing or (grows and job.situation.pool.count is not None)),
+        Operation.REMOVE_NODES: shrinks or replacing,
+    }
+    yield from (reason for operation, reason in group.refusals.items() if needed.get(operation))
+    if target < group.fewest:
+        yield f"The service keeps at least {counted(group.fewest)} in {group.name}. Raise the count."
+    if shrinks or replacing:
+        yield from cluster_refusals(job, group, whole_group=by_successor)
+
+
+def cluster_refusals(job: Job, group: Group, *, whole_group: bool) -> Iterator[str]:
+    """`whole_group`: every node goes with the group, which a service may drain by itself."""
+    situation, roster = job.situation, job.roster
+    pool = situation.pool
+    if pool.context is None:
+        if group.kubernetes and pool.rollout.drain and not (whole_group and group.drains_on_delete):
+            yield (
+                f"{group.name} holds Kubernetes nodes, and the spec names no cluster to drain them in. Add "
+                "cluster: {context: NAME}, or rollout: {drain: false} to remove them with their pods."
+            )
+    elif situation.cluster_error:
+        yield f"No node is removed while cluster {pool.context} can't be read: {situation.cluster_error}"
+    elif not situation.members:
+        booted = (Health.HEALTHY, Health.UNHEALTHY)
+        expected = [node.label for node in group.present if node.id in roster.originals and node.health in booted]
+        if expected:
+            yield (
+                f"Cluster {pool.context} has none of this group's machines ({listed(expected)}). "
+                "Check that cluster.context names the right cluster."
+            )
+
+
+def futile(job: Job, group: Group) -> Iterator[str]:
+    known = job.intent.nodes_at_remodel
+    for node in group.present if known is not None else ():
+        if node.id in job.stale and node.id not in (known or ()):
+            yield (
+                f"The cloud built {node.label} as {node.sku} in {node.subnet} after the model had changed, so "
+                "replacing more nodes wouldn't help. Find what overrides the model, then remove that node."
+            )

@@ -1,0 +1,77 @@
+"""A pool's nodes as the cloud and Kubernetes see them together: which are ready, and which may go."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from bot.core.group import Health, Node
+from bot.core.marks import node_digest
+from bot.core.member import Member
+from bot.core.situation import Situation
+
+
+@dataclass(frozen=True, slots=True)
+class Roster:
+    situation: Situation
+    originals: Collection[str]
+    protected_by_bot: Collection[str] = ()
+
+    @property
+    def drains(self) -> bool:
+        pool = self.situation.pool
+        return pool.context is not None and pool.rollout.drain
+
+    def member(self, node: Node) -> Member | None:
+        return self.situation.members.get(node.id)
+
+    def is_ready(self, node: Node) -> bool:
+        if node.health is not Health.HEALTHY:
+            return False
+        if self.situation.pool.context is None:
+            return True
+        member = self.member(node)
+        return member is not None and member.ready and not member.unschedulable
+
+    def count_ready(self, nodes: Iterable[Node]) -> int:
+        return sum(map(self.is_ready, nodes))
+
+    def is_draining(self, node: Node) -> bool:
+        member = self.member(node)
+        return member is not None and member.draining_since is not None
+
+    def is_unmatched(self, node: Node) -> bool:
+        """It may be running pods under a name that the bot failed to match.
+
+        The bot's own new nodes are exempt: it found the others by the same rule, so these never joined.
+        """
+        return (
+            self.drains and self.member(node) is None and node.health is Health.HEALTHY and node.id in self.originals
+        )
+
+    def must_stay(self, node: Node) -> str | None:
+        if node.attached:
+            return f"{node.label} was attached by hand. Detach or delete it yourself."
+        if node.protected and node_digest(node.id) not in self.protected_by_bot:
+            return f"{node.label} is protected from scale-in. Lift the protection to let it go."
+        if self.is_unmatched(node):
+            return (
+                f"{node.label} matches no node of cluster {self.situation.pool.context}, so it can't be "
+                "drained. Make it join, or remove it yourself."
+            )
+        return None
+
+    def why_unready(self, node: Node) -> str:
+        if node.health is not Health.HEALTHY:
+            return f"{node.label} is {node.health}" + (f" ({node.problem})" if node.problem else "")
+        member = self.member(node)
+        if member is None:
+            return f"{node.label} has not joined cluster {self.situation.pool.context}"
+        return f"{member.name} is {'cordoned' if member.ready else 'not Ready'}"
+
+
+def listed(items: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def counted(number: int, noun: str = "node") -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,76 @@
+"""A pool that is spread over two groups: which way it is moving, and what it amounts to as a whole."""
+
+from dataclasses import dataclass, replace
+
+from bot.core.drift import live_values, readings
+from bot.core.group import Group
+from bot.core.marks import Sizes, read_marks
+from bot.core.roster import Roster
+from bot.core.situation import Situation
+from bot.core.state import Move
+from bot.core.values import SIZE_FIELDS
+
+
+@dataclass(frozen=True, slots=True)
+class Succession:
+    source: Group | None
+    """None once it is gone."""
+    destination: Group
+    whole: Group
+    """The older group's model with the sizes that the pool needs, for comparing with Git."""
+    move: Move
+
+
+def needs_successor(group: Group, field: str) -> bool:
+    return group.mutable is not None and field not in group.mutable and field not in SIZE_FIELDS
+
+
+def find_succession(situation: Situation) -> Succession | None:
+    older, newer = situation.binding.group, situation.binding.successor
+    if older is None:
+        return None
+    noted = (read_marks(group, situation.owner).sizes for group in (newer, older) if group)
+    sizes = next(filter(None, noted), None)
+    if newer is None and sizes is None:
+        return None
+    source, destination = _direction(situation, older, newer) if newer else (None, older)
+    if sizes is None:
+        # A leftover from a move that wrote no sizes: the pool's own group has them.
+        home = next((group for group in situation.binding.groups if group.name == situation.binding.name), older)
+        sizes = Sizes(max(group.count or 0 for group in situation.binding.groups), home.min, home.max)
+    move = _follow(situation, source, destination, sizes)
+    return Succession(source, destination, replace(older, count=move.demand, min=sizes.min, max=sizes.max), move)
+
+
+def _direction(situation: Situation, older: Group, newer: Group) -> tuple[Group, Group]:
+    if older.deleting or newer.deleting:
+        return (older, newer) if older.deleting else (newer, older)
+    older_misses, newer_misses = _misses(situation, older), _misses(situation, newer)
+    if older_misses.keys() < newer_misses.keys() and not older_misses:
+        return newer, older
+    if not newer_misses:
+        back_home = not older_misses and newer.name == situation.pool.rollout.temporary_name
+        return (newer, older) if back_home else (older, newer)
+    if older_misses == newer_misses and newer.present:
+        return older, newer
+    # Both are outdated: gather the nodes where most already are, then start again from there.
+    roster = Roster(situation, ())
+    healthier = roster.count_ready(newer.present) > roster.count_ready(older.present)
+    return (older, newer) if healthier else (newer, older)
+
+
+def _misses(situation: Situation, group: Group) -> dict[str, object]:
+    seen = situation.record.seen if situation.record else {}
+    compared = readings(situation.pool, group, live_values(group), seen)
+    return {item.field: item.live for item in compared if item.differs and needs_successor(group, item.field)}
+
+
+def _follow(situation: Situation, source: Group | None, destination: Group, sizes: Sizes) -> Move:
+    """Scale-ups by others add to the demand. Scale-downs wait until the move is over."""
+    intent = situation.record.intent if situation.record else None
+    before = intent.move if intent else None
+    source_id, source_count = (source.id, source.count or 0) if source else ("", 0)
+    demand = before.demand if before else sizes.nodes
+    if before and before.source == source_id:
+        demand += max(0, source_count - before.source_count)
+    return Move(max(demand, destination.count or 0), source_id, source_count)

@@ -1,0 +1,126 @@
+"""One wave: how many nodes to launch and which ones to remove, whichever groups they are in."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.group import Health, Node
+from bot.core.job import Job, Next, blocked
+from bot.core.roster import listed
+
+
+@dataclass(frozen=True, slots=True)
+class Wave:
+    launch: int
+    victims: tuple[Node, ...]
+    held: bool
+    """The gate kept something from starting."""
+
+
+def plan_wave(job: Job, old: Sequence[Node], new: Sequence[Node], unlaunched: int, leaving: int) -> Wave:
+    """`unlaunched` nodes have been asked for and don't exist yet; `leaving` ones still fill the ceiling."""
+    budget, roster = job.budget, job.roster
+    new_count, new_ready = len(new) + unlaunched, roster.count_ready(new)
+    next_old, next_new = budget.next_counts(len(old), new_count, new_ready)
+    spare_ready = roster.count_ready(old) + new_ready - budget.floor
+    if old and not new_ready and budget.target:
+        # One node proves the change, and healthy nodes go only to make room for it.
+        next_new = min(next_new, max(new_count, 1))
+        unready_going = min(len(old) - roster.count_ready(old), len(old) - next_old)
+        spare_ready = min(spare_ready, len(old) - unready_going + 1 - budget.ceiling)
+
+    total = len(old) + new_count
+    launch = max(0, min(next_new - new_count, budget.ceiling - total - (leaving if old or job.aims else 0)))
+    victims = _choose(job, _replacement_order(job, old, new), len(old) - next_old, spare_ready, drains_finish=True)
+    spare_ready -= roster.count_ready(victims)
+    victims += _choose(job, _shrink_order(job, new, len(new) - budget.target), len(new) - budget.target, spare_ready)
+
+    if job.gate is None:
+        return Wave(launch, tuple(victims), held=False)
+    begun = tuple(node for node in victims if roster.is_draining(node))
+    growth = max(0, min(launch, budget.target - total))
+    return Wave(growth, begun, held=growth < launch or len(begun) < len(victims))
+
+
+def _choose(
+    job: Job, order: Sequence[Node], most: int, spare_ready: int, *, drains_finish: bool = False
+) -> list[Node]:
+    roster = job.roster
+    chosen: list[Node] = []
+    for node in order:
+        begun = roster.is_draining(node)
+        if len(chosen) >= most and not (begun and drains_finish):
+            break
+        if roster.must_stay(node) or (roster.is_ready(node) and spare_ready <= 0):
+            continue
+        spare_ready -= roster.is_ready(node)
+        chosen.append(node)
+    return chosen
+
+
+def _replacement_order(job: Job, old: Sequence[Node], new: Sequence[Node]) -> list[Node]:
+    """The cloud launches into the emptiest zone, so making room where new nodes are fewest ends even."""
+    roster = job.roster
+    renewed = Counter(node.zone for node in new)
+    turn: Counter[str | None] = Counter()
+    ranks = {}
+    for node in old:
+        ranks[node.id] = renewed[node.zone] + turn[node.zone]
+        turn[node.zone] += 1
+    return sorted(
+        old, key=lambda node: (not roster.is_draining(node), roster.is_ready(node), ranks[node.id], node.id)
+    )
+
+
+def _shrink_order(job: Job, nodes: Sequence[Node], surplus: int) -> list[Node]:
+    """Unready nodes first, then those that the spec doesn't describe, then from the fullest zone."""
+    if surplus <= 0:
+        return []
+    roster, pool = job.roster, job.situation.pool
+    named = {name.casefold() for name in (*(pool.sku or ()), *(pool.subnets or ()))}
+
+    def urgency(node: Node) -> tuple[bool, bool, bool]:
+        values = (node.sku if pool.sku else None, node.subnet if pool.subnets else None)
+        fits = all(value is None or value.casefold() in named for value in values)
+        return not roster.is_draining(node), roster.is_ready(node), fits
+
+    left = Counter(node.zone for node in nodes)
+    keyed = []
+    for node in sorted(nodes, key=lambda node: (urgency(node), node.id in roster.originals, node.id)):
+        if not roster.must_stay(node):
+            keyed.append((urgency(node), -left[node.zone], node.id in roster.originals, node.id, node))
+            left[node.zone] -= 1
+    return [entry[-1] for entry in sorted(keyed, key=lambda entry: entry[:-1])]
+
+
+def failed_nodes(job: Job, new: Sequence[Node]) -> list[Node]:
+    return [node for node in new if node.health is Health.FAILED and not job.roster.must_stay(node)]
+
+
+def launch_failed(words: str | None) -> str:
+    return (
+        f"The cloud could not launch a node: {(words or 'it gave no reason').rstrip('.')}. The remaining nodes "
+        "stay. It is tried again on a later pass; revert the change in Git to roll back."
+    )
+
+
+def explain_standstill(job: Job, old: Sequence[Node], new: Sequence[Node], unlaunched: int, leaving: int) -> Next:
+    """Why nothing can be launched or removed now, and whether that is worth waiting for."""
+    roster, situation = job.roster, job.situation
+    unready = [node for node in new if not roster.is_ready(node)]
+    key = f"ready {len(new) - len(unready)} old {len(old)}"
+    resume = "The change resumes when the cause clears; revert it in Git to roll back."
+    if unlaunched > 0 and situation.launch_failure:
+        return blocked(launch_failed(situation.launch_failure))
+    if unready:
+        return job.wait(key, listed([roster.why_unready(node) for node in unready]), resume)
+    if unlaunched > 0:
+        return job.wait(key, f"the cloud has {unlaunched} more to launch", resume)
+    if leaving:
+        return job.wait(f"leaving {leaving} old {len(old)}", f"{leaving} still shutting down", resume)
+    stuck = [node for node in old or new if roster.must_stay(node)]
+    if stuck and roster.is_unmatched(stuck[0]):
+        return job.wait(key, roster.why_unready(stuck[0]), roster.must_stay(stuck[0]) or resume)
+    if stuck:
+        return blocked(roster.must_stay(stuck[0]) or resume)
+    return job.wait(key, "too few nodes are ready to spare another", resume)

@@ -49,6 +49,7 @@ class Fleet:
         """The most machines that the whole fleet may run."""
         self.groups: list[SimGroup] = []
         """Every group ever added: see SimGroup.exists."""
+        self.on_add: list[Callable[[SimGroup], None]] = []
         self.on_removal: list[Callable[[SimGroup, Machine], None]] = []
         self.serials = itertools.count(1)
         self._by_name: dict[str, list[SimGroup]] = defaultdict(list)
@@ -59,6 +60,8 @@ class Fleet:
             self.groups.append(group)
             self._by_name[group.name.lower()].append(group)
             group.fill(self.clock.now() - (86_400 if booted else 0))
+            for listener in self.on_add:
+                listener(group)
         return group
 
     def named(self, name: str) -> list["SimGroup"]:

@@ -1,0 +1,178 @@
+"""Raw JSON calls to one cluster, with failures sorted into core's errors.
+
+The official client supplies credentials and transport. Its model objects are skipped: building them
+takes seconds for a large cluster.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from kubernetes.client.api_client import ApiClient
+from kubernetes.client.configuration import Configuration
+from kubernetes.client.exceptions import ApiException
+from kubernetes.config.config_exception import ConfigException
+from kubernetes.config.incluster_config import load_incluster_config
+from kubernetes.config.kube_config import KubeConfigMerger, load_kube_config
+from urllib3.exceptions import HTTPError, SSLError
+from urllib3.exceptions import TimeoutError as TimedOut
+
+from bot.core.errors import AccessDenied, Conflict, PoolwardenError, Refused, TemporaryError, Throttled
+
+Json: TypeAlias = dict[str, Any]
+
+IN_CLUSTER = "in-cluster"
+PAGE_SIZE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    body: Json
+    retry_after: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def message(self) -> str:
+        return str(self.body.get("message") or f"HTTP {self.status}")
+
+    @property
+    def causes(self) -> set[str]:
+        return {cause.get("reason") for cause in (self.body.get("details") or {}).get("causes") or ()}
+
+
+class Connection:
+    def __init__(self, context: str, timeout: float) -> None:
+        self.context = context
+        self.rejected = False
+        """The cluster turned these credentials down, so they should be loaded afresh."""
+        self._timeout = timeout
+        self._client = _new_client(context)
+
+    def get(self, path: str, doing: str) -> Json | None:
+        """None if there is no such object."""
+        answer = self.send("GET", path, doing)
+        return None if answer.status == 404 else self.expect_ok(answer, doing)
+
+    def items(self, path: str, doing: str, **query: str) -> Iterator[Json]:
+        """Raises on any page that fails, so a caller that reaches the end has seen them all."""
+        query["limit"] = str(PAGE_SIZE)
+        while True:
+            page = self.expect_ok(self.send("GET", path, doing, query=query), doing)
+            if "items" not in page:
+                raise TemporaryError(self._cannot(doing, "the answer isn't a Kubernetes list"))
+            yield from page["items"] or ()
+            query["continue"] = page.get("metadata", {}).get("continue")
+            if not query["continue"]:
+                return
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        doing: str,
+        body: Json | None = None,
+        query: dict[str, str] | None = None,
+    ) -> Answer:
+        """One request, never repeated. `doing` completes "can't …" in an error."""
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        try:
+            request = self._client.param_serialize(
+                method,
+                path,
+                query_params=list((query or {}).items()),
+                header_params={"Accept": "application/json", "Content-Type": content_type},
+                body=body,
+                auth_settings=["BearerToken"],
+            )
+            response: Any = self._client.call_api(*request, _request_timeout=self._timeout)
+            data = response.read()
+        except (ApiException, SSLError):
+            reason = "TLS failed. Check the server and its certificate authority in the kubeconfig"
+            raise TemporaryError(self._cannot(doing, reason)) from None
+        except (HTTPError, OSError) as error:
+            timed_out = isinstance(error, TimedOut) and "timed out" in str(error)
+            reason = f"no answer in {self._timeout:g}s" if timed_out else "the connection failed"
+            raise TemporaryError(self._cannot(doing, f"{reason}. Check that it can be reached")) from None
+        except (ConfigException, ValueError):
+            self.rejected = True
+            raise AccessDenied(self._cannot(doing, "its credentials can't be used. Renew them")) from None
+        self.rejected |= response.status in (401, 403)
+        delay = response.headers.get("Retry-After", "")
+        answer = Answer(response.status, _parse(data), float(delay) if delay.isdecimal() else 0.0)
+        if answer.ok and not answer.body:
+            raise TemporaryError(self._cannot(doing, "the answer isn't a Kubernetes object"))
+        return answer
+
+    def expect_ok(self, answer: Answer, doing: str) -> Json:
+        if answer.ok:
+            return answer.body
+        message = self._cannot(doing, answer.message)
+        if answer.status == 401:
+            raise AccessDenied(f"{message} Renew the credentials of this context.")
+        if answer.status == 403 and "cannot " in answer.message and " resource " in answer.message:
+            raise AccessDenied(f"{message} Grant the role in deploy/roles/kubernetes.yaml.")
+        if answer.status == 409:
+            raise Conflict(message)
+        if answer.status == 429:
+            raise Throttled(message, answer.retry_after)
+        if answer.status in (408, 410) or answer.status >= 500:
+            raise TemporaryError(message)
+        if answer.status in (400, 403, 422) and answer.body.get("kind") == "Status":
+            raise Refused(message)
+        raise PoolwardenError(f"{message} Check the server of this context in the kubeconfig.")
+
+    def _cannot(self, doing: str, reason: str) -> str:
+        return f"Can't {doing} in cluster {self.context}: {reason.rstrip('.')}."
+
+
+def _parse(data: bytes) -> Json:
+    try:
+        body = json.loads(data)
+    except ValueError:
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _new_client(context: str) -> ApiClient:
+    # Read here because the client looks at KUBECONFIG only once, as it is imported.
+    paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    configuration = Configuration(retries=False)
+    try:
+        files = os.pathsep.join(path for path in paths.split(os.pathsep) if _has_content(path))
+        merged = KubeConfigMerger(files).config  # type: ignore[no-untyped-call]
+        known = [entry["name"] for entry in merged["contexts"]] if merged else []
+        if context in known:
+            load_kube_config(files, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
+            return ApiClient(configuration)
+    except Exception as error:
+        # The client's own messages quote the file, tokens and all.
+        raise PoolwardenError(
+            f"Can't load context {context} from the kubeconfig {paths} ({type(error).__name__}). "
+            f"Check it with `kubectl --context {context} get nodes`."
+        ) from None
+    if context != IN_CLUSTER:
+        raise PoolwardenError(
+            f"The kubeconfig {paths} has no context {context} (it has {', '.join(sorted(known)) or 'none'}). "
+            "Correct cluster.context in the spec, or set KUBECONFIG."
+        )
+    try:
+        load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+    except (ConfigException, OSError) as error:
+        raise AccessDenied(
+            f"The context {IN_CLUSTER} needs a pod with a service account: {str(error).rstrip('.')}. "
+            "Outside the cluster, give the kubeconfig a context of that name."
+        ) from None
+    return ApiClient(configuration)
+
+
+def _has_content(path: str) -> bool:
+    """kubectl passes over missing and empty files, where the client would fail."""
+    file = Path(path).expanduser()
+    return file.is_file() and file.stat().st_size > 0

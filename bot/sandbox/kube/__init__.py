@@ -1,0 +1,1 @@
+"""Simulated Kubernetes clusters, whose nodes are the machines of the fleet."""

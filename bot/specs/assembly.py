@@ -1,0 +1,95 @@
+"""Drafts to pools: applies defaults, policies and templates, and finds the pools that clash."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bot.core.catalog import Problem
+from bot.core.pool import Pool
+from bot.core.values import Value
+from bot.specs.document import Fault
+from bot.specs.policies import DEFAULT_POLICY, PolicyBook
+from bot.specs.pool_files import Draft, merged_rollout
+from bot.specs.settings_schema import Defaults
+
+
+@dataclass(frozen=True, slots=True)
+class Assembly:
+    defaults: Defaults | None
+    """None if the settings file is broken."""
+    policies: PolicyBook
+    templates: Mapping[str, Mapping[str, Value] | Problem]
+
+    def pools(self, drafts: Sequence[Draft]) -> tuple[list[Pool], list[Problem]]:
+        clashes = _clashes(drafts)
+        pools, problems = [], []
+        for index, draft in enumerate(drafts):
+            faults = [*draft.faults, *clashes.get(index, ())]
+            pool = draft.pool and self._complete(draft, draft.pool, faults)
+            if pool and not faults:
+                pools.append(pool)
+            problems += [
+                Problem(fault.message, draft.source.file, fault.line, draft.name) for fault in faults
+            ]
+        return sorted(pools, key=lambda pool: pool.name), problems
+
+    def _complete(self, draft: Draft, pool: Pool, faults: list[Fault]) -> Pool:
+        """Adds to `faults` whatever stands in the way."""
+        changes: dict[str, Value] = {}
+        if draft.template:
+            template = changes["blueprint"] = self.templates[draft.template]
+            if isinstance(template, Problem):
+                faults.append(Fault(draft.line("azure", "template"), f"azure.template: {template}"))
+        if self.defaults is None:
+            faults.append(Fault(pool.source.line, f"pool {pool.name!r} waits on the settings file; fix that"))
+            return pool
+        try:
+            changes["policy"] = self.policies.find(
+                draft.policy or self.defaults.policy or DEFAULT_POLICY
+            ).name
+        except ValueError as error:
+            faults.append(Fault(draft.line("policy"), f"pool {pool.name!r}: {error}"))
+        try:
+            if draft.rollout or self.defaults.rollout:
+                changes["rollout"] = merged_rollout(draft.rollout, self.defaults)
+        except ValueError as error:
+            faults.append(Fault(draft.line("rollout", "maxSurge"), str(error)))
+        if pool.context is None and self.defaults.cluster:
+            changes["context"] = self.defaults.cluster.context
+        return replace(pool, **changes)
+
+
+def _clashes(drafts: Sequence[Draft]) -> dict[int, list[Fault]]:
+    """By index. Every party to a clash is in error, as there is no telling which is right."""
+    faults = defaultdict(list)
+    for index, other in _sharing(drafts, lambda draft: draft.name and draft.name.casefold()):
+        place = f"{other.source.file}:{other.line('name')}"
+        message = f"name: {other.name!r} is also the name of the pool at {place}; rename one"
+        faults[index].append(Fault(drafts[index].line("name"), message))
+    for index, other in _sharing(drafts, _group):
+        place = f"{other.source.file}:{other.line('cloudName')}"
+        message = f"cloudName: pool {other.name!r} at {place} names the same group; correct or remove one"
+        faults[index].append(Fault(drafts[index].line("cloudName"), message))
+    return faults
+
+
+def _sharing(drafts: Sequence[Draft], key: Callable[[Draft], Hashable]) -> Iterator[tuple[int, Draft]]:
+    """The index of each draft that shares its key, with one of those that it shares it with."""
+    holders = defaultdict(list)
+    for index, draft in enumerate(drafts):
+        if held := key(draft):
+            holders[held].append(index)
+    for indexes in holders.values():
+        if len(indexes) > 1:
+            yield indexes[0], drafts[indexes[1]]
+            yield from ((index, drafts[indexes[0]]) for index in indexes[1:])
+
+
+def _group(draft: Draft) -> Hashable:
+    if draft.pool is None or draft.pool.cloud_name is None:
+        return None
+    at, name = draft.pool.location, draft.pool.cloud_name
+    if at.subscription:
+        return at.provider, f"{at.subscription}/{at.resource_group}/{at.cluster}/{name}".casefold()
+    account = at.role_arn.split(":")[4] if at.role_arn else at.account
+    return at.provider, account, at.region, at.cluster, name

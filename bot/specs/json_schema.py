@@ -1,0 +1,49 @@
+"""One JSON Schema for editors, which covers pools, policies and the settings file."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+
+from bot.core.pool import Provider
+from bot.specs.policy_schema import PolicySpec
+from bot.specs.pool_schema import PoolSpec
+from bot.specs.settings_schema import SettingsSpec
+
+
+class _ForEditors(GenerateJsonSchema):
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        """Defaults are held as read, not as written, so they would mislead."""
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> dict[str, Any]:
+    _, schema = models_json_schema(
+        [(PoolSpec, "validation"), (PolicySpec, "validation"), (SettingsSpec, "validation")],
+        ref_template="#/definitions/{model}",
+        schema_generator=_ForEditors,
+    )
+    definitions = schema["$defs"]
+    definitions["PoolSpec"]["oneOf"] = [{"required": [provider.value]} for provider in Provider]
+    # Choosing by kind, rather than anyOf, lets an editor point at the one key that is wrong.
+    definitions["Document"] = _if_kind("Pool", _if_kind("Policy", _reference("SettingsSpec")))
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "poolwarden",
+        "description": "A Pool, a Policy or the settings file.",
+        "if": {"type": "array"},
+        "then": {"items": _reference("Document")},
+        "else": _reference("Document"),
+        "definitions": definitions,
+    }
+
+
+def _reference(name: str) -> dict[str, Any]:
+    return {"$ref": f"#/definitions/{name}"}
+
+
+def _if_kind(kind: str, otherwise: dict[str, Any]) -> dict[str, Any]:
+    test = {"properties": {"kind": {"const": kind}}, "required": ["kind"]}
+    return {"if": test, "then": _reference(f"{kind}Spec"), "else": otherwise}

@@ -1,0 +1,106 @@
+"""The policies that a root's pools can name. A broken one never gives way to another."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from bot.core.catalog import Problem
+from bot.core.policy import Policy
+from bot.specs import scalars
+from bot.specs.document import Document, Fault
+from bot.specs.policy_schema import PolicySpec
+from bot.specs.reading import read_documents
+from bot.specs.section import validate
+
+BUILT_IN = ("observe", "review", "enforce")
+DEFAULT_POLICY = "review"
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyDraft:
+    file: str
+    line: int
+    name: str | None
+    """None if it can't be told which policy this was meant to be."""
+    policy: Policy | None
+    faults: tuple[Fault, ...]
+
+
+def read_policy_file(path: str, content: bytes) -> list[PolicyDraft]:
+    return [_draft(path, document) for document in read_documents(content)]
+
+
+def _draft(path: str, document: Document) -> PolicyDraft:
+    spec, faults = validate(PolicySpec, document)
+    if (document.peek("kind") or "").lower() == "pool":
+        faults = [Fault(document.line("kind"), "a Pool has no effect under policies/; move it to pools/")]
+    try:
+        # Repeated keys may be two policies that lack a --- between them.
+        name = None if document.faults else scalars.name(document.peek("name"))
+    except ValueError:
+        name = None
+    return PolicyDraft(path, document.line("name"), name, spec and spec.to_policy(), tuple(faults))
+
+
+@cache
+def built_in_policies() -> Mapping[str, Policy]:
+    package = Path(__file__).parent.parent
+    folder = package / "policies" if (package / "policies").is_dir() else package.parent / "policies"
+    documents = [read_documents((folder / f"{name}.yaml").read_bytes())[0] for name in BUILT_IN]
+    policies = [PolicySpec.model_validate(document.data).to_policy() for document in documents]
+    return {policy.name: policy for policy in policies}
+
+
+class PolicyBook:
+    """Names are matched without case."""
+
+    def __init__(self, files: Iterable[list[PolicyDraft] | Problem]) -> None:
+        self.problems: list[Problem] = []
+        self._sound = dict(built_in_policies())
+        self._broken: dict[str, str] = {}
+        self._nameless: str | None = None
+        drafts: list[PolicyDraft] = []
+        for file in files:
+            if isinstance(file, Problem):
+                self.problems.append(file)
+                self._nameless = self._nameless or file.file
+            else:
+                drafts += file
+        uses = Counter(draft.name.casefold() for draft in drafts if draft.name)
+        for draft in drafts:
+            self._add(draft, repeated=uses[(draft.name or "").casefold()] > 1)
+
+    def _add(self, draft: PolicyDraft, *, repeated: bool) -> None:
+        self.problems += [Problem(fault.message, draft.file, fault.line) for fault in draft.faults]
+        if repeated:
+            message = f"more than one policy is named {draft.name!r}; rename or remove all but one"
+            self.problems.append(Problem(message, draft.file, draft.line))
+        if draft.name is None:
+            self._nameless = self._nameless or draft.file
+        elif draft.policy is None or repeated:
+            self.withhold(draft.name, draft.file)
+        else:
+            self._sound[draft.name.casefold()] = draft.policy
+
+    def withhold(self, name: str, file: str) -> None:
+        self._sound.pop(name.casefold(), None)
+        self._broken[name.casefold()] = file
+
+    def usable(self) -> dict[str, Policy]:
+        return {} if self._nameless else {policy.name: policy for policy in self._sound.values()}
+
+    def find(self, name: str) -> Policy:
+        """Raises ValueError with the reason that a pool can't use it."""
+        if file := self._broken.get(name.casefold()):
+            raise ValueError(f"its policy {name!r} has an error; fix {file}")
+        if self._nameless:
+            raise ValueError(f"its policy {name!r} may be in {self._nameless}, which has an error; fix that")
+        if policy := self._sound.get(name.casefold()):
+            return policy
+        guess = scalars.nearest(name, self.usable())
+        remedy = (
+            f"did you mean {guess!r}?" if guess else f"add it under policies/, or use {', '.join(BUILT_IN)}"
+        )
+        raise ValueError(f"there is no policy named {name!r}; {remedy}")

@@ -1,0 +1,120 @@
+"""The keys of a Pool document, each read on its own."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from bot.core.pool import Amount
+from bot.specs import scalars
+from bot.specs.document import Data
+from bot.specs.location_schema import AksBlock, AwsBlock, AzureBlock, EksBlock
+from bot.specs.section import (
+    AMOUNT,
+    DURATION,
+    FLAG,
+    NAME,
+    NUMBER,
+    SOME_TEXTS,
+    TEXT,
+    ApiVersion,
+    Section,
+    one_of,
+    reads,
+)
+
+
+class Bounds(Section):
+    min: Annotated[int, NUMBER] = Field(description="The fewest nodes that the autoscaler may run.")
+    max: Annotated[int, NUMBER] = Field(description="The most nodes that the autoscaler may run.")
+    desired: Annotated[int | None, NUMBER] = Field(None, description="The number, if the bot owns that too.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max}); lower min or raise max")
+        if self.desired is not None and not self.min <= self.desired <= self.max:
+            raise ValueError(f"desired ({self.desired}) is outside {self.min} to {self.max}; move it or them")
+        return self
+
+
+class ClusterSpec(Section):
+    context: Annotated[str, TEXT] = Field(description="The cluster's context in the kubeconfig.")
+
+
+class RolloutDefaults(Section):
+    max_surge: Annotated[Amount | None, AMOUNT] = Field(
+        None, description="Extra nodes during a rollout: a number or a percentage. 1; 100% on EKS and AKS."
+    )
+    max_unavailable: Annotated[Amount | None, AMOUNT] = Field(
+        None, description="How far ready nodes may fall below the count: a number or a percentage. 0."
+    )
+    ready_timeout: Annotated[float | None, DURATION] = Field(
+        None, description="How long a new node may take to be ready before the pool is blocked. 15m."
+    )
+    drain_timeout: Annotated[float | None, DURATION] = Field(
+        None, description="How long a drain may take before the pool is blocked. 15m."
+    )
+    drain: Annotated[bool | None, FLAG] = Field(
+        None, description="False removes Kubernetes nodes without draining them."
+    )
+    delete_empty_dir_data: Annotated[bool | None, FLAG] = Field(
+        None, description="True lets a drain evict pods that keep data in an emptyDir."
+    )
+    evict_unmanaged_pods: Annotated[bool | None, FLAG] = Field(
+        None, description="True lets a drain evict pods that no controller would recreate."
+    )
+
+
+class RolloutSpec(RolloutDefaults):
+    temporary_name: Annotated[str | None, TEXT] = Field(
+        None,
+        description="EKS and AKS: replace the group by moving to this name and back, so it keeps its own.",
+    )
+
+
+def _count(value: Data) -> int | Bounds:
+    return Bounds.model_validate(value) if isinstance(value, dict) else scalars.whole_number(value)
+
+
+def _cloud_name(value: Data) -> str | None:
+    """It may be left empty for the bot to fill in."""
+    return None if value in (None, "") else scalars.text(value)
+
+
+class PoolSpec(Section):
+    """What a group of nodes should be."""
+
+    api_version: ApiVersion = Field(description="The version of this format.")
+    kind: Annotated[str, one_of("Pool")] = Field(description="What this document is.")
+    name: Annotated[str, NAME] = Field(description="The pool's stable identity, unique in the root.")
+    aws: Annotated[AwsBlock | None, reads(AwsBlock.model_validate, AwsBlock)] = Field(
+        None, description="The pool is an AWS Auto Scaling group."
+    )
+    azure: Annotated[AzureBlock | None, reads(AzureBlock.model_validate, AzureBlock)] = Field(
+        None, description="The pool is an Azure scale set."
+    )
+    eks: Annotated[EksBlock | None, reads(EksBlock.model_validate, EksBlock)] = Field(
+        None, description="The pool is an EKS managed node group."
+    )
+    aks: Annotated[AksBlock | None, reads(AksBlock.model_validate, AksBlock)] = Field(
+        None, description="The pool is an AKS agent pool."
+    )
+    cloud_name: Annotated[str | None, reads(_cloud_name, str | None)] = Field(
+        None, description="The group's name. The bot writes it; type it to adopt a group."
+    )
+    sku: Annotated[tuple[str, ...] | None, SOME_TEXTS] = Field(
+        None, description="The instance type or VM size, or a list of them. Unmanaged if left out."
+    )
+    subnets: Annotated[tuple[str, ...] | None, SOME_TEXTS] = Field(
+        None, description="Subnet ids; on Azure, one full resource id. Unmanaged if left out."
+    )
+    count: Annotated[int | Bounds | None, reads(_count, int | Bounds)] = Field(
+        None, description="The number of nodes, or an autoscaler's bounds. Unmanaged if left out."
+    )
+    policy: Annotated[str | None, NAME] = Field(None, description="The name of the policy that governs it.")
+    cluster: ClusterSpec | None = Field(None, description="The Kubernetes cluster that the nodes join.")
+    rollout: RolloutSpec | None = Field(None, description="How nodes are replaced and removed.")
+    retire: Annotated[bool, FLAG] = Field(False, description="True drains and deletes the group.")
+
+    def blocks(self) -> list[AwsBlock | AzureBlock | AksBlock]:
+        return [block for block in (self.aws, self.azure, self.eks, self.aks) if block is not None]

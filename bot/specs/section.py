@@ -1,0 +1,107 @@
+"""What every part of the schema shares, and its errors in the user's words."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from bot.specs import scalars
+from bot.specs.document import Data, Document, Fault, KeyPath
+from bot.specs.limits import MAX_FAULTS_SHOWN
+
+API_VERSION = "poolwarden/v1"
+
+
+def reads(reader: Callable[[Data], object], written_as: Any = str) -> PlainValidator:
+    """`written_as` is the type that editors are told to expect."""
+    return PlainValidator(reader, json_schema_input_type=written_as)
+
+
+def one_of(*words: str) -> PlainValidator:
+    return reads(scalars.keyword(*words), Literal[words])
+
+
+TEXT = reads(scalars.text)
+NAME = reads(scalars.name, str | float)
+FLAG = reads(scalars.flag, bool)
+NUMBER = reads(scalars.whole_number, int)
+AMOUNT = reads(scalars.amount, int | str)
+DURATION = reads(scalars.duration)
+TEXTS = reads(scalars.texts, list[str] | str)
+SOME_TEXTS = reads(scalars.some_texts, list[str] | str)
+ApiVersion = Annotated[str, one_of(API_VERSION)]
+
+
+@dataclass(frozen=True, slots=True)
+class _UnknownKey:
+    """Stands in for an unknown key's value, which brings the known keys to its error."""
+
+    known: tuple[str, ...]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mark_unknown_keys(cls, data: Data) -> Data:
+        known = _keys(cls)
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            raise ValueError(f"this must be a mapping; write 'key: value' for any of {', '.join(known)}")
+        return {key: value if key in known else _UnknownKey(known) for key, value in data.items()}
+
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+@cache
+def _keys(section: type[Section]) -> tuple[str, ...]:
+    return tuple(field.alias or name for name, field in section.model_fields.items())
+
+
+def validate(section: type[SectionT], document: Document) -> tuple[SectionT | None, list[Fault]]:
+    """The document as `section`, or everything that is wrong with it."""
+    try:
+        spec = section.model_validate(document.data)
+    except ValidationError as error:
+        faults = [*document.faults, *_explain(error, document)]
+    else:
+        if not document.faults:
+            return spec, []
+        faults = document.faults
+    return None, sorted(dict.fromkeys(faults), key=lambda fault: fault.line)[:MAX_FAULTS_SHOWN]
+
+
+def fault_at(document: Document, path: KeyPath, message: str) -> Fault:
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
+    return Fault(document.line(*path), f"{place}: {message}" if place else message)
+
+
+def _explain(error: ValidationError, document: Document) -> Iterator[Fault]:
+    details = error.errors(include_url=False)[:MAX_FAULTS_SHOWN]
+    guesses = {
+        detail["loc"]: scalars.nearest(str(detail["loc"][-1]), detail["input"].known)
+        for detail in details
+        if isinstance(detail["input"], _UnknownKey)
+    }
+    misspelt = {(*path[:-1], guess) for path, guess in guesses.items()}
+    for detail in details:
+        path = detail["loc"]
+        if path in guesses:
+            guess, known = guesses[path], ", ".join(detail["input"].known)
+            remedy = f"did you mean {guess!r}?" if guess else f"the keys here are {known}"
+            fault = fault_at(document, path[:-1], f"unknown key {scalars.shown(str(path[-1]))}; {remedy}")
+            yield Fault(document.line(*path), fault.message)
+        elif detail["type"] == "missing":
+            if path not in misspelt:
+                example = f"'apiVersion: {API_VERSION}'" if path == ("apiVersion",) else "it"
+                yield fault_at(document, path[:-1], f"the key {path[-1]!r} is missing; add {example}")
+        elif detail["type"] == "value_error":
+            yield fault_at(document, path, str(detail["ctx"]["error"]))
+        else:  # Every other type has a reader of its own.
+            yield fault_at(document, path, "this must be a list; start each item with '- '")

@@ -26,7 +26,10 @@ def _undo(situation: Situation, group: Group) -> list[Act]:
         return guards.set_count(group, marks, count - marks.surge, surge=0)
     lowest, highest = at_rest(group.min, marks.min), at_rest(group.max, marks.max)
     sizes = guards.resize(
-        group, count, None if lowest is None else min(lowest, count), None if highest is None else max(highest, count)
+        group,
+        count,
+        None if lowest is None else min(lowest, count),
+        None if highest is None else max(highest, count),
     )
     return guards.lift_guards(situation, group, marks, sizes, tidy=bool(marks.aims), keep=keep)
 
@@ -35,7 +38,12 @@ def _restore_min(situation: Situation, group: Group) -> list[Act]:
     """A predecessor's min was lowered to let its nodes go."""
     successor = situation.binding.successor
     sizes = read_marks(successor, situation.owner).sizes if successor and successor is not group else None
-    if sizes is None or sizes.min is None or group.busy or not is_ours(group, situation.pool.name, situation.owner):
+    if (
+        sizes is None
+        or sizes.min is None
+        or group.busy
+        or not is_ours(group, situation.pool.name, situation.owner)
+    ):
         return []
     lowest = min(sizes.min, group.count or 0)
     return guards.resize(group, None, lowest) if lowest > (group.min or 0) else []

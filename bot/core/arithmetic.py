@@ -15,7 +15,7 @@ class Budget:
     def of(cls, target: int, max_surge: Amount, max_unavailable: Amount) -> "Budget":
         surge, unavailable = max_surge.rounded_up(target), max_unavailable.rounded_down(target)
         # With neither, nothing could move. Borrowing a node is safer than losing one.
-        return cls(target, 1 if surge == unavailable == 0 else surge, unavailable)
+        return cls(target, 1 if surge == unavailable == 0 else surge, min(unavailable, target))
 
     @property
     def ceiling(self) -> int:

@@ -56,7 +56,9 @@ def standing(situation: Situation, assessment: Assessment) -> Decision:
     heeded = [finding for finding in assessment.findings if finding.action is not Action.IGNORE]
     changes = tuple(finding.change() for finding in heeded if finding.reading.differs)
     stale = {node.id for finding in assessment.findings for node in finding.reading.stale}
-    status, message = _describe(situation, [each for each in heeded if each.reading.differs or each.reading.stale])
+    status, message = _describe(
+        situation, [each for each in heeded if each.reading.differs or each.reading.stale]
+    )
     record = _record(situation, assessment, group)
     return Decision(status, message, (), changes, len(stale), group, record, situation.binding.name)
 

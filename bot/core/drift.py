@@ -84,7 +84,9 @@ def live_values(group: Group, marks: Marks | None = None) -> dict[str, Value]:
     }
 
 
-def readings(pool: Pool, group: Group, live: Mapping[str, Value], seen: Mapping[str, Seen]) -> Iterator[Reading]:
+def readings(
+    pool: Pool, group: Group, live: Mapping[str, Value], seen: Mapping[str, Seen]
+) -> Iterator[Reading]:
     managed = pool.values()
     for name, git in managed.items():
         if is_setting(name):
@@ -93,7 +95,11 @@ def readings(pool: Pool, group: Group, live: Mapping[str, Value], seen: Mapping[
             differs = live[name] is not None and not same(name, git, live[name], ranked=group.sku_ranked)
             yield Reading(name, git, live[name], differs, stale_nodes(name, git, group))
     for name, before in seen.items():
-        if is_setting(name) and name not in managed and (cleared := _setting(name, None, group, before)).differs:
+        if (
+            is_setting(name)
+            and name not in managed
+            and (cleared := _setting(name, None, group, before)).differs
+        ):
             yield cleared
     if pool.count is None and MAX in managed and live[MAX] is None and live[COUNT] is not None:
         nearest = clamp(live[COUNT], pool.min, pool.max)
@@ -113,7 +119,9 @@ def _setting(name: str, git: Value, group: Group, before: Seen | None) -> Readin
     whole = group.settings.get(key)
     git = _with_removals(git, before.git if before else None, whole)
     live = _named_part(whole, git)
-    defaulted = git is None and key in group.setting_defaults and same(name, live, group.setting_defaults[key])
+    defaulted = (
+        git is None and key in group.setting_defaults and same(name, live, group.setting_defaults[key])
+    )
     return Reading(name, git, live, not defaulted and not same(name, git, live))
 
 
@@ -124,7 +132,9 @@ def _with_removals(git: Value, before: Value, live: Value) -> Value:
     removed = {key: None for key in before if live.get(key) is not None}
     if git is None:
         return None if removed.keys() == live.keys() else removed
-    return removed | {key: _with_removals(value, before.get(key), live.get(key)) for key, value in git.items()}
+    return removed | {
+        key: _with_removals(value, before.get(key), live.get(key)) for key, value in git.items()
+    }
 
 
 def _named_part(live: Value, git: Value) -> Value:
@@ -140,7 +150,9 @@ def judge(situation: Situation, reading: Reading, resumed: frozenset[str], ranke
     before = record.seen.get(name) if record else None
     intent = record.intent if record else None
     aim = intent.aims.get(name) if intent else None
-    git_changed = record is not None and (before is None or not same(name, before.git, reading.declared, ranked=ranked))
+    git_changed = record is not None and (
+        before is None or not same(name, before.git, reading.declared, ranked=ranked)
+    )
     own = aim is not None and _is_own(aim, reading, ranked)
 
     origin: Origin | None

@@ -123,14 +123,18 @@ class _World:
             case SetRebalancing():
                 return replace(group, rebalancing=step.allowed)
             case SetProtection():
-                nodes = (replace(n, protected=step.protected) if n.id in step.nodes else n for n in group.nodes)
+                nodes = (
+                    replace(n, protected=step.protected) if n.id in step.nodes else n for n in group.nodes
+                )
                 return replace(group, nodes=tuple(nodes))
         return group
 
     def _create(self, step: Create) -> None:
         self.groups_made += 1
         blank = step.like or Group("", "", step.location)
-        group = replace(blank, id=f"new/{self.groups_made}", name=step.name, nodes=(), tags=step.tags, refusals={})
+        group = replace(
+            blank, id=f"new/{self.groups_made}", name=step.name, nodes=(), tags=step.tags, refusals={}
+        )
         group = replace(group, count=max(step.count, group.fewest), min=step.min, max=step.max, failure=None)
         self.groups.append(self._launch(_remodelled(group, step.model)))
         self.record = self.record if step.like else None

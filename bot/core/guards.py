@@ -21,7 +21,9 @@ from bot.core.situation import Act, Situation
 from bot.core.steps import Resize, SetProtection, SetRebalancing, Tidy
 
 
-def resize(group: Group, count: int | None = None, lowest: int | None = None, highest: int | None = None) -> list[Act]:
+def resize(
+    group: Group, count: int | None = None, lowest: int | None = None, highest: int | None = None
+) -> list[Act]:
     """Names only what changes."""
     step = Resize(
         expected=group.count or 0,
@@ -72,11 +74,19 @@ def raise_guards(job: Job, group: Group, marks: Marks) -> list[Act]:
 
 
 def lift_guards(
-    situation: Situation, group: Group, marks: Marks, sizes: list[Act], *, tidy: bool, keep: Marks | None = None
+    situation: Situation,
+    group: Group,
+    marks: Marks,
+    sizes: list[Act],
+    *,
+    tidy: bool,
+    keep: Marks | None = None,
 ) -> list[Act]:
     """The tag goes last, for the same reason."""
     acts = releases(situation, group.present) + sizes
-    ours = tuple(node.id for node in group.present if node.protected and node_digest(node.id) in marks.protected)
+    ours = tuple(
+        node.id for node in group.present if node.protected and node_digest(node.id) in marks.protected
+    )
     if ours:
         acts.append(Act(SetProtection(ours, protected=False), group))
     if marks.rebalancing and group.rebalancing is False:

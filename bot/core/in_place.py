@@ -26,7 +26,9 @@ def next_in_place(job: Job, group: Group, marks: Marks) -> Next:
     if group.busy:
         return job.wait_for_operation(group)
     if job.model is not None and job.gate is None:
-        guard = guards.raise_guards(job, group, marks) if job.aims else ensure_marks(job.situation, group, marks)
+        guard = (
+            guards.raise_guards(job, group, marks) if job.aims else ensure_marks(job.situation, group, marks)
+        )
         return working("Changing what new nodes are built from.", [*guard, Act(job.model, group)])
     if job.aims and (marks.guarded or job.gate is None) and (guard := guards.raise_guards(job, group, marks)):
         return working("Guarding the group.", guard)
@@ -47,7 +49,9 @@ def _old_nodes(job: Job, group: Group, marks: Marks) -> list[Node]:
 def _has_arrived(job: Job, group: Group, marks: Marks) -> bool:
     if group.count is not None and group.count != job.budget.target:
         return False
-    if not marks.guarded or (all(node.id in job.roster.originals for node in group.present) and not job.intent.checked):
+    if not marks.guarded or (
+        all(node.id in job.roster.originals for node in group.present) and not job.intent.checked
+    ):
         return True
     launched = [node for node in group.present if node.id not in job.roster.originals]
     return len(group.present) >= job.budget.target and job.roster.count_ready(launched) == len(launched)

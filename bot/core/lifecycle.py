@@ -28,7 +28,9 @@ def decide_absent(situation: Situation) -> Decision:
     pool, record = situation.pool, situation.record
     if pool.retire:
         tombstone = record and replace(record, seen={}, intent=None, retired=True)
-        return Decision(Status.SYNCED, "Retired: its group is gone, and the spec can be removed.", record=tombstone)
+        return Decision(
+            Status.SYNCED, "Retired: its group is gone, and the spec can be removed.", record=tombstone
+        )
     if reason := _not_to_create(situation):
         if record and record.intent:
             record = replace(record, intent=replace(record.intent, holds_slot=False))
@@ -46,7 +48,9 @@ def _not_to_create(situation: Situation) -> str | None:
             "look the group up or create a new one."
         )
     if record and not record.named_in_git:
-        return f"{record.name} has been deleted outside poolwarden. For a new group, give the pool a new name."
+        return (
+            f"{record.name} has been deleted outside poolwarden. For a new group, give the pool a new name."
+        )
     if pool.blueprint is None:
         return (
             f"No group in {pool.location} is named or tagged {pool.name}. Set cloudName to adopt one, or say "
@@ -61,7 +65,9 @@ def _create(situation: Situation) -> Decision:
     changes = tuple(Change(name, git, None, Origin.GIT, policy.on_git_change) for name, git in values.items())
     count = next((size for size in (pool.count, pool.min) if size is not None), None)
     if policy.on_git_change is not Action.APPLY:
-        return Decision(Status.PENDING, f"Policy {policy.name} holds back creating its group.", changes=changes)
+        return Decision(
+            Status.PENDING, f"Policy {policy.name} holds back creating its group.", changes=changes
+        )
     if count is None:
         return Decision(Status.BLOCKED, "A new group needs a size. Add count to the spec.", changes=changes)
     if refusal := next(size_and_sku_limits(policy, pool.sku or (), [count, pool.max or 0]), None):
@@ -70,7 +76,9 @@ def _create(situation: Situation) -> Decision:
         return Decision(Status.PENDING, question=NameWanted(None))
     tags = Marks().tags(pool.name, situation.owner)
     model = model_of(values) or Remodel()
-    create = Create(pool.location, situation.fresh_name, tags, count, model, pool.min, pool.max, pool.blueprint)
+    create = Create(
+        pool.location, situation.fresh_name, tags, count, model, pool.min, pool.max, pool.blueprint
+    )
     if situation.objections is None:
         return Decision(Status.PENDING, question=create)
     if situation.objections:
@@ -95,7 +103,15 @@ def decide_retirement(situation: Situation, group: Group) -> Decision:
     gate = gate_for(situation, needs_slot=False)
     if not situation.may_retire:
         gate = gate or "Queued: this pass has reached maxDeletionsPerPass."
-    job = Job(situation, intent, roster, Budget(0), group.count or 0, aims=frozenset({aim_digest(RETIRE, True)}), gate=gate)
+    job = Job(
+        situation,
+        intent,
+        roster,
+        Budget(0),
+        group.count or 0,
+        aims=frozenset({aim_digest(RETIRE, True)}),
+        gate=gate,
+    )
     upcoming = _next_retiring(job, group, marks)
     deleting = group.deleting or any(isinstance(act.step, Delete) for act in upcoming.acts)
     base = replace(base, record=replace(record, retired=deleting and situation.binding.successor is None))
@@ -128,7 +144,9 @@ def _next_retiring(job: Job, group: Group, marks: Marks) -> Next:
     if group.nodes and not group.drains_on_delete:
         return job.wait("leaving", f"{len(group.nodes)} still shutting down", "Check for a lifecycle hook.")
     if group.count and not group.drains_on_delete:
-        return working("Cancelling nodes that were never launched.", guards.resize(group, 0, 0 if group.min else None))
+        return working(
+            "Cancelling nodes that were never launched.", guards.resize(group, 0, 0 if group.min else None)
+        )
     return working(f"Deleting {group.name}.", [Act(Delete(), group)])
 
 

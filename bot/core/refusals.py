@@ -91,7 +91,8 @@ def group_refusals(job: Job, group: Group, *, replacing: bool, by_successor: boo
         Operation.REMODEL: job.model is not None and not by_successor,
         Operation.REPLACE_NODES: replacing and not by_successor,
         Operation.GROW: (grows or replacing) and not by_successor,
-        Operation.SET_COUNT: not by_successor and (replacing or (grows and job.situation.pool.count is not None)),
+        Operation.SET_COUNT: not by_successor
+        and (replacing or (grows and job.situation.pool.count is not None)),
         Operation.REMOVE_NODES: shrinks or replacing,
     }
     yield from (reason for operation, reason in group.refusals.items() if needed.get(operation))
@@ -115,7 +116,9 @@ def cluster_refusals(job: Job, group: Group, *, whole_group: bool) -> Iterator[s
         yield f"No node is removed while cluster {pool.context} can't be read: {situation.cluster_error}"
     elif not situation.members:
         booted = (Health.HEALTHY, Health.UNHEALTHY)
-        expected = [node.label for node in group.present if node.id in roster.originals and node.health in booted]
+        expected = [
+            node.label for node in group.present if node.id in roster.originals and node.health in booted
+        ]
         if expected:
             yield (
                 f"Cluster {pool.context} has none of this group's machines ({listed(expected)}). "

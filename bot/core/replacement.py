@@ -51,7 +51,9 @@ def continue_move(job: Job, succession: Succession) -> Next:
     source, destination = succession.source, succession.destination
     if destination.failure and not destination.busy and (discard := _discard_failed(job, succession)):
         return discard
-    if busy := next((group for group in (source, destination) if group and (group.busy or group.deleting)), None):
+    if busy := next(
+        (group for group in (source, destination) if group and (group.busy or group.deleting)), None
+    ):
         let_go = source is not None and source.deleting
         return replace(job.wait_for_operation(busy), name=_final_name(job, destination) if let_go else None)
     if source and (claim := _claim(job, source)):
@@ -69,10 +71,15 @@ def continue_move(job: Job, succession: Succession) -> Next:
     victims = [node for node in wave.victims if node in old] if _removes_by_id(job) else []
     tending = tend_members(job, (*old, *new), victims, new)
     if wave.launch:
-        return working(f"Launching {counted(wave.launch)} in {destination.name}.", tending + _grow(destination, wave.launch))
+        return working(
+            f"Launching {counted(wave.launch)} in {destination.name}.",
+            tending + _grow(destination, wave.launch),
+        )
     drained = drain(job, victims)
     if source and (going := drained.empty[: len(old) - source.fewest]):
-        return working(f"Removing {listed([node.label for node in going])}.", tending + _remove(source, going))
+        return working(
+            f"Removing {listed([node.label for node in going])}.", tending + _remove(source, going)
+        )
     if drained.next:
         upcoming = drained.next
     elif job.gate and wave.held:
@@ -138,7 +145,9 @@ def _let_go(job: Job, succession: Succession) -> Next:
     if refusal := source.refusals.get(Operation.DELETE):
         return blocked(refusal)
     if not temporary and (situation.recorded_name or "").casefold() != destination.name.casefold():
-        return replace(job.wait("name", f"the name {name} has to reach Git first", "See why the push fails."), name=name)
+        return replace(
+            job.wait("name", f"the name {name} has to reach Git first", "See why the push fails."), name=name
+        )
     if job.gate and source.present and not _removes_by_id(job):
         return Next(Stage.HELD, job.gate, name=name)
     return replace(working(f"Deleting {source.name}.", [Act(Delete(), source)]), name=name)

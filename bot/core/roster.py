@@ -44,7 +44,10 @@ class Roster:
         The bot's own new nodes are exempt: it found the others by the same rule, so these never joined.
         """
         return (
-            self.drains and self.member(node) is None and node.health is Health.HEALTHY and node.id in self.originals
+            self.drains
+            and self.member(node) is None
+            and node.health is Health.HEALTHY
+            and node.id in self.originals
         )
 
     def must_stay(self, node: Node) -> str | None:

@@ -36,10 +36,14 @@ def find_succession(situation: Situation) -> Succession | None:
     source, destination = _direction(situation, older, newer) if newer else (None, older)
     if sizes is None:
         # A leftover from a move that wrote no sizes: the pool's own group has them.
-        home = next((group for group in situation.binding.groups if group.name == situation.binding.name), older)
+        home = next(
+            (group for group in situation.binding.groups if group.name == situation.binding.name), older
+        )
         sizes = Sizes(max(group.count or 0 for group in situation.binding.groups), home.min, home.max)
     move = _follow(situation, source, destination, sizes)
-    return Succession(source, destination, replace(older, count=move.demand, min=sizes.min, max=sizes.max), move)
+    return Succession(
+        source, destination, replace(older, count=move.demand, min=sizes.min, max=sizes.max), move
+    )
 
 
 def _direction(situation: Situation, older: Group, newer: Group) -> tuple[Group, Group]:

@@ -18,14 +18,20 @@ def sizes_to_reach(aimed: Sequence[Finding], live: Mapping[str, Value]) -> tuple
     if COUNT not in git and live[COUNT] is not None:
         # A bound that Git sets wins over one that has drifted.
         count = clamp(clamp(count, lowest, highest), git.get(MIN), git.get(MAX))
-    return count, None if lowest is None else min(lowest, count), None if highest is None else max(highest, count)
+    return (
+        count,
+        None if lowest is None else min(lowest, count),
+        None if highest is None else max(highest, count),
+    )
 
 
 def model_of(values: Mapping[str, Value]) -> Remodel | None:
     model = Remodel(
         sku=tuple(values[SKU]) if SKU in values else None,
         subnets=tuple(values[SUBNETS]) if SUBNETS in values else None,
-        settings={name.removeprefix(SETTING_PREFIX): value for name, value in values.items() if is_setting(name)},
+        settings={
+            name.removeprefix(SETTING_PREFIX): value for name, value in values.items() if is_setting(name)
+        },
     )
     return None if model == Remodel() else model
 

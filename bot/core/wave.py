@@ -31,9 +31,13 @@ def plan_wave(job: Job, old: Sequence[Node], new: Sequence[Node], unlaunched: in
 
     total = len(old) + new_count
     launch = max(0, min(next_new - new_count, budget.ceiling - total - (leaving if old or job.aims else 0)))
-    victims = _choose(job, _replacement_order(job, old, new), len(old) - next_old, spare_ready, drains_finish=True)
+    victims = _choose(
+        job, _replacement_order(job, old, new), len(old) - next_old, spare_ready, drains_finish=True
+    )
     spare_ready -= roster.count_ready(victims)
-    victims += _choose(job, _shrink_order(job, new, len(new) - budget.target), len(new) - budget.target, spare_ready)
+    victims += _choose(
+        job, _shrink_order(job, new, len(new) - budget.target), len(new) - budget.target, spare_ready
+    )
 
     if job.gate is None:
         return Wave(launch, tuple(victims), held=False)
@@ -104,7 +108,9 @@ def launch_failed(words: str | None) -> str:
     )
 
 
-def explain_standstill(job: Job, old: Sequence[Node], new: Sequence[Node], unlaunched: int, leaving: int) -> Next:
+def explain_standstill(
+    job: Job, old: Sequence[Node], new: Sequence[Node], unlaunched: int, leaving: int
+) -> Next:
     """Why nothing can be launched or removed now, and whether that is worth waiting for."""
     roster, situation = job.roster, job.situation
     unready = [node for node in new if not roster.is_ready(node)]

@@ -31,5 +31,7 @@ def misplaced(group: Group, target: int, roster: Roster, movable: Collection[str
         if any(node.id not in movable for node in nodes):
             return []
         free = (node for node in nodes if not roster.must_stay(node))
-        surplus += sorted(free, key=lambda node: (not roster.is_draining(node), roster.is_ready(node)))[:excess]
+        surplus += sorted(free, key=lambda node: (not roster.is_draining(node), roster.is_ready(node)))[
+            :excess
+        ]
     return surplus

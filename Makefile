@@ -1,0 +1,45 @@
+# Every target sets up what it needs. Only Python 3.11+, git and make are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+SERVICES := .services/ready
+SERVICE_PACKAGES := gitea=1.25 kubernetes-server=1.34 etcd
+
+.PHONY: demo test test-services test-long lint lock
+
+demo: $(READY)
+	$(BIN)/poolwarden demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+test-services: $(READY) $(SERVICES)
+	$(BIN)/pytest -q -m services
+
+test-long: $(READY)
+	$(BIN)/pytest -q -n auto -m long
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(READY): pyproject.toml requirements-dev.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement requirements-dev.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+$(SERVICES): Makefile
+	@command -v micromamba >/dev/null || { echo "The real-service tests need micromamba on PATH."; exit 1; }
+	rm -rf .services
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.services" --override-channels --channel conda-forge $(SERVICE_PACKAGES)
+	touch $@
+
+# Pins the newest versions that pyproject.toml allows.
+lock:
+	rm -rf .venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable > requirements-dev.lock

@@ -1,0 +1,5 @@
+"""`python -m bot` is the same as `poolwarden`."""
+
+from bot.cli.main import run
+
+run()

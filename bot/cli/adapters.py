@@ -1,0 +1,133 @@
+"""Builds the real adapters. Each SDK is imported when a pool first needs it, since each costs a second."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bot.cli.options import duration
+from bot.core.outcome import Outcome
+from bot.core.pool import Provider
+from bot.core.ports.clock import Clock
+from bot.core.ports.cloud import Cloud
+from bot.core.ports.cluster import Clusters
+from bot.core.ports.wording import Progress
+from bot.engine.proposals import ProposalDesk
+from bot.engine.reconcile import Pass
+from bot.engine.wiring import Options, Ports
+from bot.forge.access import forge_access
+from bot.repo.repository import GitRepository
+from bot.report.pull_requests import PullRequestWording
+from bot.specs.loader import YamlSpecs
+
+if TYPE_CHECKING:
+    from bot.clouds.aws.sessions import Sessions
+    from bot.clouds.azure.clients import Clients
+
+
+class SystemClock:
+    def __init__(self, stop: threading.Event | None = None) -> None:
+        self._stop = stop or threading.Event()
+
+    def now(self) -> float:
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        self._stop.wait(seconds)
+
+
+class Adapters:
+    """Keeps its clients and its cache of parsed specs for as long as it lives."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.specs = YamlSpecs()
+        self._clouds: dict[Provider, Cloud] = {}
+        self._lock = threading.Lock()
+
+    def ports(self, progress: Progress) -> Ports:
+        return Ports(self.specs, self.cloud, self.clusters, self.clock, progress)
+
+    def cloud(self, provider: Provider) -> Cloud:
+        with self._lock:
+            if provider not in self._clouds:
+                self._clouds[provider] = self._build(provider)
+            return self._clouds[provider]
+
+    def clusters(self) -> Clusters:
+        with self._lock:
+            return self._clusters
+
+    def _build(self, provider: Provider) -> Cloud:
+        match provider:
+            case Provider.AWS:
+                from bot.clouds.aws.asg import AsgCloud
+
+                return AsgCloud(self._aws)
+            case Provider.EKS:
+                from bot.clouds.aws.eks import EksCloud
+
+                return EksCloud(self._aws)
+            case Provider.AZURE:
+                from bot.clouds.azure.scale_sets import ScaleSetCloud
+
+                return ScaleSetCloud(self._azure)
+            case Provider.AKS:
+                from bot.clouds.azure.agent_pools import AgentPoolCloud
+
+                return AgentPoolCloud(self._azure)
+
+    @cached_property
+    def _aws(self) -> "Sessions":
+        from bot.clouds.aws.sessions import Sessions
+
+        return Sessions()
+
+    @cached_property
+    def _azure(self) -> "Clients":
+        from bot.clouds.azure.clients import Clients
+
+        return Clients(os.environ, self.clock)
+
+    @cached_property
+    def _clusters(self) -> Clusters:
+        from bot.kube.clusters import KubernetesClusters
+
+        return KubernetesClusters()
+
+
+def cache_folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "poolwarden"
+
+
+def open_repository(remote: str, root: str, clock: Clock) -> GitRepository:
+    access = forge_access(remote, os.environ)
+    return GitRepository(
+        remote,
+        root=root,
+        clock=clock,
+        cache_dir=cache_folder(os.environ),
+        token=access.token if access else None,
+        lease_ttl=duration(
+            os.environ.get("POOLWARDEN_LEASE_TTL") or "5m", "POOLWARDEN_LEASE_TTL", zero=False
+        ),
+    )
+
+
+@contextmanager
+def reconciler(
+    adapters: Adapters, remote: str, root: str
+) -> Iterator[Callable[[Options, Progress], Outcome]]:
+    """Gives a function that runs one pass."""
+    access = forge_access(remote, os.environ)
+    with closing(open_repository(remote, root, adapters.clock)) as repository:
+        desk = ProposalDesk(repository, access.forge() if access else None)
+
+        def run_pass(options: Options, progress: Progress) -> Outcome:
+            return Pass(adapters.ports(progress), repository, desk, PullRequestWording(root), options).run()
+
+        yield run_pass

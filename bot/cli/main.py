@@ -1,0 +1,53 @@
+"""The entry point: every command is registered here, and every failure ends here as a message."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from bot.cli import demo, plan, reconcile, validate
+from bot.core.errors import PoolwardenError
+from bot.report.phrases import printable
+
+app = typer.Typer(
+    name="poolwarden",
+    help="Keeps cloud node pools equal to their specs in Git.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (validate.validate, plan.plan, reconcile.reconcile, demo.demo):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"poolwarden {version('poolwarden')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return int(app(arguments, prog_name="poolwarden", standalone_mode=False) or 0)
+    except PoolwardenError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+    except typer.TyperException as error:
+        error.show()  # Typer would exit with 2, which here means that something differs
+    except typer.Abort:
+        print("Interrupted.", file=sys.stderr)
+    return 1
+
+
+def run() -> None:
+    sys.exit(main())

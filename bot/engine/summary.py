@@ -1,0 +1,136 @@
+"""From the board to the outcome that is reported."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from bot.core.catalog import Problem
+from bot.core.drift import live_values
+from bot.core.errors import PoolwardenError
+from bot.core.forecast import forecast
+from bot.core.group import Group, Health
+from bot.core.outcome import Forecast, Outcome, PoolOutcome, Status
+from bot.core.policy import Action
+from bot.core.roster import Roster, counted, listed
+from bot.core.situation import Situation
+from bot.core.values import NODE_FIELDS
+from bot.engine.board import Board, Entry
+from bot.engine.observer import Observer
+from bot.engine.wiring import Options, Ports
+
+
+def describe(entry: Entry) -> PoolOutcome:
+    pool, decision, situation = entry.pool, entry.decision, entry.situation
+    group = decision.group
+    return PoolOutcome(
+        pool.name,
+        decision.status,
+        decision.message,
+        decision.name or pool.cloud_name,
+        pool.location,
+        pool.source,
+        pool.policy,
+        live=live_values(group) if group else None,
+        changes=decision.changes,
+        nodes=sum(len(each.present) for each in situation.binding.groups) if situation else 0,
+        stale_nodes=decision.stale_nodes,
+        notes=tuple(_notes(situation, group, decision.status)) if situation and group else (),
+        in_flight=decision.in_flight,
+    )
+
+
+def _notes(situation: Situation, group: Group, status: Status) -> Iterator[str]:
+    pool = situation.pool
+    for name in NODE_FIELDS:
+        if getattr(pool, name) is not None and getattr(group, name) is None:
+            yield f"The live {name} can't be known, so it isn't compared."
+    if status in (Status.ROLLING, Status.BLOCKED) or pool.retire:
+        return  # the message says more
+    if situation.cluster_error:
+        yield f"Cluster {pool.context} can't be read: {situation.cluster_error}"
+    elif pool.context:
+        absent = [
+            n.label for n in group.present if n.health is Health.HEALTHY and n.id not in situation.members
+        ]
+        if absent:
+            yield f"Running, but not joined to cluster {pool.context}: {listed(absent)}."
+    if ailing := [node for node in group.present if node.health is not Health.HEALTHY]:
+        yield f"Not ready: {listed([Roster(situation, ()).why_unready(node) for node in ailing])}."
+    if failure := situation.launch_failure or group.failure:
+        yield f"The cloud reports a failure: {failure}"
+
+
+def with_name_due(outcome: PoolOutcome, names: Mapping[str, str]) -> PoolOutcome:
+    if outcome.name not in names:
+        return outcome
+    return replace(
+        outcome, notes=(*outcome.notes, f"cloudName: {names[outcome.name]} is to be written to the spec.")
+    )
+
+
+def with_forecast(ports: Ports, observer: Observer, entry: Entry, outcome: PoolOutcome) -> PoolOutcome:
+    """Under a policy that only reports, this is what a policy that applies would release."""
+    situation = entry.situation
+    if situation is None or entry.decision.status not in (Status.PENDING, Status.ROLLING):
+        return outcome
+    ahead = look_ahead(
+        observer, replace(situation, policy=replace(situation.policy, on_git_change=Action.APPLY))
+    )
+    group = situation.binding.group
+    if ahead and ahead.new_group and group and situation.pool.rollout.temporary_name is None:
+        ahead = replace(ahead, warnings=(*_stranded(ports, situation, group), *ahead.warnings))
+    return replace(outcome, forecast=ahead)
+
+
+def look_ahead(observer: Observer, situation: Situation) -> Forecast | None:
+    ahead = forecast(situation, {})
+    if ahead is None or not ahead.removed or not situation.members or not situation.pool.rollout.drain:
+        return ahead
+    try:
+        workloads = observer.workloads(situation.pool, [member.name for member in situation.members.values()])
+    except PoolwardenError as error:
+        return replace(ahead, warnings=(f"The pods on its nodes can't be read: {error}",))
+    troubled = any(workload.forbids or workload.delays for workload in workloads.values())
+    return forecast(situation, workloads) if troubled else ahead
+
+
+def _stranded(ports: Ports, situation: Situation, group: Group) -> Iterator[str]:
+    if group.name_label is None:
+        return
+    selector, context = f"{group.name_label}={group.name}", situation.pool.context
+    remedy = "Set rollout.temporaryName to keep the name."
+    try:
+        pods = ports.clusters().selecting(context, group.name_label, group.name) if context else None
+    except PoolwardenError:
+        pods = None
+    if pods is None:
+        yield f"The pool gets a new name, which strands any workload that selects {selector}. {remedy}"
+    elif pods:
+        yield f"The new name strands {counted(len(pods), 'pod')} selecting {selector}: {listed(pods)}. {remedy}"
+
+
+def summarise(board: Board, options: Options, pools: Sequence[PoolOutcome]) -> Outcome:
+    """Add the pools that never reached the board: those with a broken spec, and those that don't exist."""
+    problems = board.catalog.problems
+    broken: dict[str, PoolOutcome] = {}
+    for problem in problems:
+        if (
+            problem.pool
+            and problem.pool not in board.entries
+            and (not options.pools or problem.pool in options.pools)
+        ):
+            broken.setdefault(problem.pool, PoolOutcome(problem.pool, Status.ERROR, str(problem)))
+    errors = [problem for problem in problems if not options.pools or problem.pool in (None, *options.pools)]
+    known = {pool.name for pool in board.catalog.pools} | {problem.pool for problem in problems}
+    for name in sorted((options.pools | options.revert) - known):
+        errors.append(Problem(f"No pool is named {name!r}. `poolwarden plan` lists them."))
+
+    notes = []
+    for entry in (entry for entry in board.entries.values() if entry.orphan):
+        subject = f"{entry.pool.cloud_name}, which no spec names any more, was in the middle of a change"
+        if entry.decision.status is Status.ERROR:
+            errors.append(Problem(f"{subject}, and its guards can't be lifted: {entry.decision.message}"))
+        else:
+            lifted = "are to be lifted" if entry.decision.acts else "are lifted"
+            notes.append(f"{subject}. Its guards {lifted}, and its nodes stay as they are.")
+    ordered = sorted([*pools, *broken.values()], key=lambda pool: pool.name)
+    return Outcome(tuple(ordered), tuple(errors), tuple(notes))

@@ -1,0 +1,73 @@
+"""Results as JSON. Keys are only ever added: scripts rely on them."""
+
+import json
+from typing import Any
+
+from bot.core.catalog import Problem
+from bot.core.outcome import Forecast, Outcome, PoolOutcome
+from bot.core.proposal import ProposalLink
+
+
+def render_json(outcome: Outcome) -> str:
+    document = {
+        "version": 1,
+        "errors": [_problem(error) for error in outcome.errors],
+        "pools": [_pool(pool) for pool in outcome.pools],
+        "notes": outcome.notes,
+        "namesProposal": outcome.names_proposal and _link(outcome.names_proposal),
+        "commit": outcome.commit,
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _problem(problem: Problem) -> dict[str, Any]:
+    return {"file": problem.file, "line": problem.line, "pool": problem.pool, "message": problem.message}
+
+
+def _pool(pool: PoolOutcome) -> dict[str, Any]:
+    return {
+        "name": pool.name,
+        "cloudName": pool.cloud_name,
+        "status": pool.status,
+        "message": pool.message,
+        "live": pool.live,
+        "changes": [
+            {
+                "field": each.field,
+                "git": each.git,
+                "live": each.live,
+                "origin": each.origin,
+                "action": each.action,
+            }
+            for each in pool.changes
+        ],
+        "staleNodes": pool.stale_nodes,
+        "notes": pool.notes,
+        "done": pool.done,
+        "forecast": pool.forecast and _forecast(pool.forecast),
+        "proposal": pool.proposal and _link(pool.proposal),
+    }
+
+
+def _forecast(forecast: Forecast) -> dict[str, Any]:
+    return {
+        "nodesReplaced": forecast.replaced,
+        "nodesAdded": forecast.added - forecast.replaced,
+        "nodesRemoved": forecast.removed - forecast.replaced,
+        "waves": forecast.waves,
+        "peakTotal": forecast.peak_total,
+        "lowestReady": forecast.lowest_ready,
+        "newGroup": forecast.new_group,
+        "blockedBy": forecast.blocked_by,
+        "warnings": forecast.warnings,
+    }
+
+
+def _link(link: ProposalLink) -> dict[str, Any]:
+    return {
+        "branch": link.branch,
+        "standing": link.standing,
+        "number": link.number,
+        "url": link.url,
+        "note": link.note,
+    }

@@ -1,0 +1,96 @@
+"""The words that text and Markdown share."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from bot.core.outcome import Change, Forecast, Outcome, PoolOutcome, Status
+from bot.core.policy import Action
+from bot.core.proposal import ProposalLink, Standing
+from bot.core.roster import counted
+from bot.core.state import Origin
+from bot.core.values import NODE_FIELDS, RETIRE, Value
+
+WHO: Mapping[Origin, str] = {
+    Origin.GIT: "changed in Git",
+    Origin.CLOUD: "changed in the cloud",
+    Origin.BOTH: "changed on both sides",
+    Origin.UNKNOWN: "differed at first contact",
+}
+WHAT: Mapping[Action, str] = {
+    Action.APPLY: "apply Git's value",
+    Action.REVERT: "revert to Git's value",
+    Action.PROPOSE: "propose the live value",
+    Action.REPORT: "report only",
+    Action.IGNORE: "ignore",
+}
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """On one line, with nothing that a terminal, a browser or a workflow runner would obey."""
+    escaped = _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else ascii(match[0])[1:-1], text)
+    return escaped.replace("##[", "## [")
+
+
+def show_values(change: Change) -> tuple[str, str]:
+    """(Git, live). Resource ids are cut to the part that tells them apart."""
+    if change.field not in NODE_FIELDS:
+        return _show(change.git), _show(change.live)
+    sides = [change.git or [], change.live or []]
+    parents = {name.rpartition("/")[0].casefold() for side in sides for name in side}
+    git, live = ([name.rpartition("/")[2] if len(parents) == 1 else name for name in side] for side in sides)
+    return ", ".join(git) or "none", ", ".join(live) or "none"
+
+
+def _show(value: Value) -> str:
+    return (
+        "none"
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )
+
+
+def cost(forecast: Forecast) -> str:
+    extra, fewer = forecast.added - forecast.replaced, forecast.removed - forecast.replaced
+    moves = ((forecast.replaced, "replaces"), (extra, "adds"), (fewer, "removes"))
+    what = " and ".join(f"{verb} {counted(number)}" for number, verb in moves if number) or "touches no node"
+    if not forecast.removed:
+        return what
+    return (
+        f"{what} in {counted(forecast.waves, 'wave')}{', by way of a new group' if forecast.new_group else ''}; "
+        f"at most {counted(forecast.peak_total)} in all, at least {forecast.lowest_ready} ready"
+    )
+
+
+def retirement(pool: PoolOutcome) -> str | None:
+    if not any(change.field == RETIRE and change.action is Action.APPLY for change in pool.changes):
+        return None
+    return f"RETIRE: this DELETES {pool.cloud_name or pool.name} and its {counted(pool.nodes)}."
+
+
+def proposal_standing(link: ProposalLink) -> str:
+    request = f"pull request #{link.number}"
+    standing = {
+        Standing.OPEN: f"{request} is open",
+        Standing.BRANCH: f"pushed as branch {link.branch}",
+        Standing.EDITED: f"{request if link.number else link.branch} has a person's commit and is left alone",
+        Standing.DECLINED: f"{request} was closed, so it isn't proposed again",
+        Standing.DUE: f"to be proposed on branch {link.branch}",
+        Standing.FAILED: f"could not be proposed on branch {link.branch}",
+    }[link.standing]
+    return f"{standing}: {link.note}" if link.note else standing
+
+
+def needs_a_mention(pool: PoolOutcome) -> bool:
+    return bool(pool.status is not Status.SYNCED or pool.done or pool.notes or pool.message)
+
+
+def tally(outcome: Outcome) -> str:
+    if not outcome.pools:
+        return "No pools."
+    parts = ", ".join(f"{number} {status}" for status, number in outcome.counts.items() if number)
+    return f"{counted(len(outcome.pools), 'pool')}: {parts}."

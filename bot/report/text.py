@@ -1,0 +1,88 @@
+"""Results for a terminal: per pool, Git against live, who changed it, and what will happen."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from bot.core.outcome import Change, Outcome, PoolOutcome, Status
+from bot.core.policy import Action
+from bot.core.roster import counted
+from bot.core.values import RETIRE
+from bot.report import phrases
+
+STATUS_STYLES: Mapping[Status, str] = {
+    Status.SYNCED: "green",
+    Status.PENDING: "cyan",
+    Status.DRIFTED: "yellow",
+    Status.ROLLING: "cyan",
+    Status.BLOCKED: "magenta",
+    Status.MISSING: "magenta",
+    Status.ERROR: "red",
+}
+MOST_DONE = 12
+
+
+class Line(NamedTuple):
+    text: str
+    style: str = ""
+
+
+def text_lines(outcome: Outcome) -> list[Line]:
+    return [Line(phrases.printable(line.text), line.style) for line in _lines(outcome)]
+
+
+def _lines(outcome: Outcome) -> Iterator[Line]:
+    shown = {pool.message for pool in outcome.pools if pool.status is Status.ERROR}
+    for pool in filter(phrases.needs_a_mention, outcome.pools):
+        yield from _pool(pool)
+        yield Line("")
+    if link := outcome.names_proposal:
+        yield Line(f"Names: {phrases.proposal_standing(link)}{f' ({link.url})' if link.url else ''}")
+    yield from (Line(f"Note: {note}") for note in outcome.notes)
+    yield from (Line(f"error: {error}", "red") for error in outcome.errors if str(error) not in shown)
+    yield Line(phrases.tally(outcome), "bold")
+
+
+def _pool(pool: PoolOutcome) -> Iterator[Line]:
+    place = (
+        f"  ({', '.join(str(part) for part in (pool.cloud_name, pool.location) if part)})"
+        if pool.location
+        else ""
+    )
+    yield Line(f"{pool.name}: {pool.status}{place}", f"bold {STATUS_STYLES[pool.status]}")
+    if warning := phrases.retirement(pool):
+        yield Line(f"  {warning}", "bold red")
+    for change in pool.changes:
+        if change.field != RETIRE:
+            yield from _change(change, creating=pool.live is None)
+    if len(pool.done) > MOST_DONE:
+        yield Line(f"  done: {len(pool.done) - MOST_DONE} earlier steps", "dim")
+    yield from (Line(f"  done: {step}") for step in pool.done[-MOST_DONE:])
+    if pool.stale_nodes:
+        yield Line(f"  stale: {pool.stale_nodes} of {counted(pool.nodes)}")
+    if pool.message:
+        yield Line(f"  {'next: ' if pool.status is Status.PENDING and pool.in_flight else ''}{pool.message}")
+    if forecast := pool.forecast:
+        held = any(change.action is Action.REPORT for change in pool.changes) and not pool.in_flight
+        yield Line(f"  {'if released' if held else 'forecast'}: {phrases.cost(forecast)}")
+        if forecast.blocked_by:
+            yield Line(f"  would block: {forecast.blocked_by}", "magenta")
+        yield from (Line(f"  warning: {warning}", "yellow") for warning in forecast.warnings)
+    if link := pool.proposal:
+        yield Line(f"  proposal: {phrases.proposal_standing(link)}{f' ({link.url})' if link.url else ''}")
+    yield from (Line(f"  note: {note}") for note in pool.notes)
+
+
+def _change(change: Change, *, creating: bool) -> Iterator[Line]:
+    """As in a diff, - is the value that would go and + the one that would replace it."""
+    git, live = phrases.show_values(change)
+    if creating:
+        yield Line(f"  + {change.field}: {git}", "green")
+        return
+    yield Line(f"  {change.field}: {phrases.WHO[change.origin]}; {phrases.WHAT[change.action]}")
+    sides = [f"live  {live}", f"git   {git}"]
+    if change.action is Action.REPORT:
+        yield from (Line(f"      {side}") for side in reversed(sides))
+    else:
+        going, coming = reversed(sides) if change.action is Action.PROPOSE else sides
+        yield Line(f"    - {going}", "red")
+        yield Line(f"    + {coming}", "green")

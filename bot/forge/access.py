@@ -1,0 +1,129 @@
+"""Decides from the environment whether a remote has a forge, and so whether it may be sent a token."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+from urllib.parse import SplitResult, urlsplit
+
+from bot.core.errors import PoolwardenError
+from bot.core.ports.forge import Forge
+
+if TYPE_CHECKING:
+    from bot.forge.app import Installation
+
+PUBLIC_API: Final = "https://api.github.com"
+
+_SCP = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]+):(?!//)(?P<path>.*)")
+_FULL_NAME = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", re.ASCII)
+_PORTS: Final = {"http": 80, "https": 443}
+
+
+@dataclass(frozen=True)
+class App:
+    id: str
+    private_key: str = field(repr=False)
+    installation_id: str | None = None
+
+
+@dataclass(frozen=True)
+class ForgeAccess:
+    api_url: str
+    full_name: str
+    credentials: str | App = field(repr=False)
+
+    def token(self) -> str:
+        return self._source[0]()
+
+    def forge(self) -> Forge:
+        from bot.forge.api import Api
+        from bot.forge.github import GitHubForge
+
+        token, installation = self._source
+        return GitHubForge(Api(self.api_url, token), self.full_name, installation)
+
+    @cached_property
+    def _source(self) -> "tuple[Callable[[], str], Installation | None]":
+        credentials = self.credentials
+        if isinstance(credentials, str):
+            return lambda: credentials, None
+        from bot.forge.app import Installation
+
+        installation = Installation(self.api_url, self.full_name, credentials)
+        return installation.token, installation
+
+
+def forge_access(remote: str, environ: Mapping[str, str]) -> ForgeAccess | None:
+    """None without credentials, and for a remote that isn't on the API's host."""
+    api_url = environ.get("GITHUB_API_URL", "").strip().rstrip("/")
+    api = _split(api_url or PUBLIC_API)
+    if api is None or api.scheme not in _PORTS or not api.hostname or "@" in api.netloc:
+        raise PoolwardenError("GITHUB_API_URL must look like https://HOST/api/v3, with no credentials in it.")
+    if scp := _SCP.fullmatch(remote):
+        remote = f"ssh://{scp['host']}/{scp['path']}"
+    if "://" not in remote or remote.startswith("file://"):
+        full_name = environ.get("GITHUB_REPOSITORY", "") if api_url else ""
+    elif (url := _split(remote)) and _serves(api, url):
+        full_name = "/".join(url.path.rstrip("/").removesuffix(".git").split("/")[-2:])
+    else:
+        return None
+    if not _FULL_NAME.fullmatch(full_name):
+        return None
+    credentials = _app(environ) or _token(environ)
+    return ForgeAccess(api_url or PUBLIC_API, full_name, credentials) if credentials else None
+
+
+def _split(text: str) -> SplitResult | None:
+    try:
+        url = urlsplit(text)
+        _ = url.port
+    except ValueError:
+        return None
+    return url
+
+
+def _serves(api: SplitResult, remote: SplitResult) -> bool:
+    hosts = {api.hostname}
+    if not api.path:  # github.com and ghe.com keep the API on a host of its own.
+        hosts.add((api.hostname or "").removeprefix("api."))
+    if remote.scheme not in _PORTS:
+        return remote.hostname in hosts or (api.hostname, remote.hostname) == (
+            "api.github.com",
+            "ssh.github.com",
+        )
+    usual = _PORTS[api.scheme]
+    return remote.hostname in hosts and (remote.scheme, remote.port or usual) == (
+        api.scheme,
+        api.port or usual,
+    )
+
+
+def _token(environ: Mapping[str, str]) -> str:
+    token = environ.get("GITHUB_TOKEN", "").strip()
+    if not re.fullmatch(r"[!-~]*", token):
+        raise PoolwardenError(
+            "GITHUB_TOKEN holds a space or another character that no token has. Set it again."
+        )
+    return token
+
+
+def _app(environ: Mapping[str, str]) -> App | None:
+    app_id, key, key_file, installation = (
+        environ.get(f"GITHUB_APP_{name}", "").strip()
+        for name in ("ID", "PRIVATE_KEY", "PRIVATE_KEY_FILE", "INSTALLATION_ID")
+    )
+    if not (app_id or key or key_file):
+        return None
+    if not app_id or not (key or key_file):
+        raise PoolwardenError(
+            "A GitHub App needs GITHUB_APP_ID, and GITHUB_APP_PRIVATE_KEY or GITHUB_APP_PRIVATE_KEY_FILE."
+        )
+    if installation and not installation.isdecimal():
+        raise PoolwardenError("GITHUB_APP_INSTALLATION_ID must be a number. Unset it to have it looked up.")
+    try:
+        key = key or Path(key_file).read_text(errors="replace")
+    except OSError as error:  # Its value isn't shown, in case it is the key itself.
+        raise PoolwardenError(f"Can't read GITHUB_APP_PRIVATE_KEY_FILE: {error.strerror}.") from None
+    return App(app_id, key.replace("\\n", "\n"), installation or None)

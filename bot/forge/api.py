@@ -1,0 +1,138 @@
+"""Requests to the forge, with bounded retries and failures in the core's terms.
+
+Paths go through PyGithub's requester, because its objects follow links that Gitea doesn't give.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from typing import Any, Final
+
+from github import Github
+
+from bot.core.errors import AccessDenied, PoolwardenError, Refused, TemporaryError, Throttled
+from bot.forge.access import PUBLIC_API
+
+_ATTEMPTS: Final = 3
+_LONGEST_WAIT: Final = 10.0
+_ACTIONS_REMEDY: Final = (
+    'Turn on "Allow GitHub Actions to create and approve pull requests" under Settings > Actions > General, '
+    "or give poolwarden a GitHub App."
+)
+
+
+class NotFound(AccessDenied):
+    """It doesn't exist, or the credentials may not see it: the forge doesn't say which."""
+
+
+class Api:
+    def __init__(
+        self,
+        url: str,
+        token: Callable[[], str],
+        *,
+        timeout: int = 20,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self.gitea = url.endswith("/api/v1")
+        self._url = url
+        self._token = token
+        self._sleep = sleep
+        self._lock = threading.Lock()
+        self._client = Github(
+            base_url=url,
+            timeout=timeout,
+            user_agent="poolwarden",
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=1.0 if url == PUBLIC_API else None,
+        )
+
+    def call(self, verb: str, path: str, body: Any = None, **query: Any) -> Any:
+        return self._exchange(verb, path, body, query)[1]
+
+    def pages(self, path: str, **query: Any) -> Iterator[Any]:
+        """Items, with each page asked for only when it is reached."""
+        size = {"limit": 50} if self.gitea else {"per_page": 100}
+        for page in count(1):
+            headers, items = self._exchange("GET", path, None, {**query, **size, "page": page})
+            if not isinstance(items, list):
+                raise TemporaryError(f"{self._url} gave no list for {path}. Check GITHUB_API_URL.")
+            yield from items
+            if not items or 'rel="next"' not in headers.get("link", ""):
+                return
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _exchange(self, verb: str, path: str, body: Any, query: dict[str, Any]) -> tuple[dict[str, str], Any]:
+        for attempt in range(1, _ATTEMPTS):
+            try:
+                return self._once(verb, path, body, query)
+            except Throttled as limit:
+                if limit.retry_after > _LONGEST_WAIT:
+                    raise
+                self._sleep(limit.retry_after)
+            except TemporaryError:
+                if verb == "POST":  # It may have landed.
+                    raise
+                self._sleep(0.2 * attempt)
+        return self._once(verb, path, body, query)
+
+    def _once(self, verb: str, path: str, body: Any, query: dict[str, Any]) -> tuple[dict[str, str], Any]:
+        token = self._token()
+        sent = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+        try:
+            with self._lock:
+                status, headers, text = self._client.requester.requestJson(verb, path, query, sent, body)
+        except OSError as error:
+            raise TemporaryError(
+                f"No answer from {self._url} to {verb} {path}: {type(error).__name__}."
+            ) from None
+        except RuntimeError:
+            raise PoolwardenError(f"{self._url} redirects elsewhere. Correct GITHUB_API_URL.") from None
+        if status >= 300:
+            said = _explanation(text.replace(token, "***"))
+            raise _failure(status, headers, f"The forge answered {verb} {path} with {status}: {said}.")
+        try:
+            return headers, json.loads(text)
+        except ValueError:
+            raise TemporaryError(f"The answer to {verb} {path} is not JSON. Check GITHUB_API_URL.") from None
+
+
+def _explanation(text: str) -> str:
+    try:
+        answer = json.loads(text)
+        details = [e.get("message") or e if isinstance(e, dict) else e for e in answer.get("errors") or ()]
+        said = "; ".join(str(part) for part in (answer["message"], *details))
+    except (ValueError, KeyError, AttributeError, TypeError):
+        return "no explanation"
+    return "".join(letter if letter.isprintable() else " " for letter in said)[:300].rstrip(".")
+
+
+def _failure(status: int, headers: Mapping[str, str], message: str) -> PoolwardenError:
+    if status == 429 or (status == 403 and ("retry-after" in headers or "rate limit" in message.lower())):
+        wait = _wait(headers)
+        return Throttled(f"{message} The limit lifts in about {wait:.0f}s.", wait)
+    if "not permitted to create or approve" in message:
+        return AccessDenied(f"{message} {_ACTIONS_REMEDY}")
+    if status == 401:
+        return AccessDenied(f"{message} Renew GITHUB_TOKEN, or check the App's id and key.")
+    if status == 403:
+        needed = headers.get("x-accepted-github-permissions") or "write access to pull requests and issues"
+        return AccessDenied(f"{message} Grant {needed}.")
+    if status == 404:
+        return NotFound(f"{message} Check GITHUB_API_URL, and that the credentials cover this repository.")
+    if status < 400:
+        return PoolwardenError(f"{message} If the repository has moved, give its new address.")
+    return TemporaryError(message) if status >= 500 or status == 408 else Refused(message)
+
+
+def _wait(headers: Mapping[str, str]) -> float:
+    if headers.get("retry-after", "").isdecimal():
+        return float(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
+        return max(1.0, float(headers["x-ratelimit-reset"]) - time.time())
+    return 60.0

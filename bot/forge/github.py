@@ -1,0 +1,260 @@
+"""The forge port on GitHub, GitHub Enterprise Server and Gitea.
+
+Listings are filtered here, since Gitea ignores filters. After a create fails, the thing is looked for, never resent.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, Final
+
+from bot.core.catalog import PullRequestSettings
+from bot.core.errors import AccessDenied, Refused, TemporaryError, Throttled
+from bot.core.ports.forge import Dashboard, PullRequest, PullState, digest
+from bot.core.proposal import Proposal
+from bot.forge.api import Api, NotFound
+from bot.forge.app import Installation
+from bot.forge.markers import fields_of, fit_title, mark, text_of
+
+CLOSED_PULLS_READ: Final = 1000
+
+Json = dict[str, Any]
+
+
+class GitHubForge:
+    def __init__(self, api: Api, full_name: str, installation: Installation | None = None) -> None:
+        self._api = api
+        self._repo = f"/repos/{full_name}"
+        self._installation = installation
+        self._closed: dict[int, PullRequest] = {}
+        self._closed_until = ""
+
+    def open_pulls(self) -> Sequence[PullRequest]:
+        pulls = [
+            self._pull(item) for item in self._api.pages(f"{self._repo}/pulls", state="open") if _local(item)
+        ]
+        for pull in pulls:
+            self._closed.pop(pull.number, None)
+        return pulls
+
+    def closed_pulls(self) -> Sequence[PullRequest]:
+        order = {"sort": "recentupdate"} if self._api.gitea else {"sort": "updated", "direction": "desc"}
+        newest = self._closed_until
+        for item in islice(
+            self._api.pages(f"{self._repo}/pulls", state="closed", **order), CLOSED_PULLS_READ
+        ):
+            if item["updated_at"] < self._closed_until:  # The rest were read by an earlier call.
+                break
+            newest = max(newest, item["updated_at"])
+            if _local(item):
+                self._closed[item["number"]] = self._pull(item)
+        self._closed_until = newest
+        return list(self._closed.values())
+
+    def create_pull(
+        self, branch: str, base: str, proposal: Proposal, settings: PullRequestSettings
+    ) -> PullRequest:
+        def find() -> Json | None:
+            pulls = self._api.pages(f"{self._repo}/pulls", state="open")
+            return next((item for item in pulls if _local(item) and _branch(item) == branch), None)
+
+        # The digest is written last, so that a crash before the labels and reviewers leaves it to be finished.
+        text = _wording(proposal, finished=not (settings.labels or settings.reviewers))
+        pull = self._pull(self._create(f"{self._repo}/pulls", {**text, "head": branch, "base": base}, find))
+        return (
+            self.update_pull(pull, base, proposal, settings)
+            if pull.own and not pull.shows(proposal)
+            else pull
+        )
+
+    def update_pull(
+        self, pull: PullRequest, base: str, proposal: Proposal, settings: PullRequestSettings
+    ) -> PullRequest:
+        warning = "" if pull.digest else self._call_attention(pull.number, settings)
+        change = _wording(proposal, finished=True) | ({} if base == pull.base else {"base": base})
+        item = self._api.call("PATCH", f"{self._repo}/pulls/{pull.number}", change)
+        return replace(self._pull(item), warning=warning)
+
+    def withdraw_pull(self, pull: PullRequest, reason: str) -> None:
+        path = f"{self._repo}/pulls/{pull.number}"
+        item = self._api.call("GET", path)
+        if item["state"] == "open":
+            text = f"**Closed by poolwarden.** {reason}\n\n---\n\n{text_of(item['body'])}"
+            body = mark(text, fingerprint=pull.fingerprint, withdrawn="yes")
+            self._api.call("PATCH", path, {"body": body, "state": "closed"})
+
+    def note_pull(self, pull: PullRequest, key: str, body: str) -> None:
+        self.ensure_comment(pull.number, f"note/{key}", body)
+        path = f"{self._repo}/pulls/{pull.number}"
+        current = self._api.call("GET", path)["body"]
+        self._api.call("PATCH", path, {"body": mark(text_of(current), **fields_of(current) | {"noted": key})})
+
+    def ensure_comment(self, number: int, key: str, body: str) -> bool:
+        path = f"{self._repo}/issues/{number}/comments"
+
+        def find() -> Json | None:
+            return next((item for item in self._api.pages(path) if self._bears(item, "comment", key)), None)
+
+        content = {"body": mark(body, comment=key, digest=digest(body))}
+        comment = find()
+        if comment is None:
+            self._create(path, content, find)
+        elif fields_of(comment["body"]).get("digest") != digest(body):
+            self._api.call("PATCH", f"{self._repo}/issues/comments/{comment['id']}", content)
+        else:
+            return False
+        return True
+
+    def merged_pulls(self, commit: str) -> Sequence[int]:
+        path = f"{self._repo}/commits/{commit}"
+        if not self._api.gitea:
+            return [item["number"] for item in self._api.pages(f"{path}/pulls") if item["merged_at"]]
+        try:
+            return [self._api.call("GET", f"{path}/pull")["number"]]
+        except NotFound:
+            return []
+
+    def dashboard(self, root: str) -> Dashboard | None:
+        issue = self._dashboard_issue(root)
+        return _dashboard(issue) if issue else None
+
+    def ensure_dashboard(self, root: str, title: str, body: str) -> Dashboard | None:
+        issues, current = f"{self._repo}/issues", self.dashboard(root)
+        if not body.strip():
+            if current:
+                closing = {"body": mark("Nothing needs attention.", dashboard=f"/{root}"), "state": "closed"}
+                self._api.call("PATCH", f"{issues}/{current.number}", closing)
+            return None
+        content = {"title": fit_title(title), "body": mark(body, dashboard=f"/{root}", digest=digest(body))}
+        if current is None:
+            return _dashboard(self._create(issues, content, lambda: self._dashboard_issue(root)))
+        if current.shows(body):
+            return current
+        return _dashboard(self._api.call("PATCH", f"{issues}/{current.number}", content))
+
+    def check_access(self) -> Sequence[str]:
+        try:
+            repository = self._api.call("GET", self._repo)
+        except AccessDenied as denial:
+            return [str(denial)]
+        missing = []
+        if self._installation:
+            granted = self._installation.permissions()
+            needed = ("contents", "pull_requests", "issues")
+            missing += [f"The App lacks {name}: write." for name in needed if granted.get(name) != "write"]
+        elif self._login and not repository.get("permissions", {}).get("push", True):
+            missing.append(f"{self._login} may not push to the repository. Grant contents: write.")
+        if not repository.get("has_issues", True):
+            missing.append("The repository has issues turned off. Turn them on, or turn the dashboard off.")
+        for listing in ("pulls", "issues") if repository.get("has_issues", True) else ("pulls",):
+            try:
+                self._api.call("GET", f"{self._repo}/{listing}", per_page=1)
+            except AccessDenied as denial:
+                missing.append(str(denial))
+        return missing
+
+    def close(self) -> None:
+        self._api.close()
+
+    @cached_property
+    def _login(self) -> str | None:
+        """None for a workflow's token, which may not ask who it is."""
+        if self._installation:
+            return self._installation.login()
+        try:
+            return str(self._api.call("GET", "/user")["login"])
+        except AccessDenied as denial:
+            if "not accessible by integration" in str(denial):
+                return None
+            if self._api.gitea:
+                raise AccessDenied(f"{denial} On Gitea the token also needs the scope read:user.") from None
+            raise
+
+    def _wrote(self, item: Json) -> bool:
+        """Apps count too: only an administrator installs one, and a workflow may share the repository."""
+        author = item.get("user") or {}
+        return author.get("type") == "Bot" or (bool(author) and author["login"] == self._login)
+
+    def _bears(self, item: Json, field: str, value: str) -> bool:
+        return fields_of(item["body"]).get(field) == value and self._wrote(item)
+
+    def _pull(self, item: Json) -> PullRequest:
+        own = self._wrote(item)
+        fields = fields_of(item["body"]) if own else {}
+        return PullRequest(
+            number=item["number"],
+            url=item["html_url"],
+            state=_state(item, withdrawn="withdrawn" in fields),
+            branch=_branch(item),
+            head=item["head"]["sha"],
+            base=item["base"]["ref"],
+            own=own,
+            fingerprint=fields.get("fingerprint", ""),
+            digest=fields.get("digest", ""),
+            noted=fields.get("noted", ""),
+        )
+
+    def _dashboard_issue(self, root: str) -> Json | None:
+        narrow = {"type": "issues"} if self._api.gitea else {"direction": "asc"}
+        for item in self._api.pages(f"{self._repo}/issues", state="open", **narrow):
+            if not item.get("pull_request") and self._bears(item, "dashboard", f"/{root}"):
+                return dict(item)
+        return None
+
+    def _create(self, path: str, content: Json, find: Callable[[], Json | None]) -> Json:
+        try:
+            return dict(self._api.call("POST", path, content))
+        except Throttled:
+            raise
+        except (TemporaryError, Refused):
+            if found := find():
+                return found
+            raise
+
+    def _call_attention(self, number: int, settings: PullRequestSettings) -> str:
+        """Add labels and reviewers. Returns what was refused, which is no reason to fail the proposal."""
+        requests = [(f"issues/{number}/labels", {"labels": list(settings.labels)})] if settings.labels else []
+        for reviewer in settings.reviewers:  # One by one, since one bad name spoils a whole request.
+            _, is_team, team = reviewer.partition("/")
+            who = {"team_reviewers": [team]} if is_team else {"reviewers": [reviewer]}
+            requests.append((f"pulls/{number}/requested_reviewers", who))
+        refusals = []
+        for path, content in requests:
+            try:
+                self._api.call("POST", f"{self._repo}/{path}", content)
+            except (Refused, AccessDenied) as refusal:
+                if "Could not resolve to a node" in str(refusal):  # GitHub hasn't caught up with itself.
+                    raise TemporaryError(str(refusal)) from None
+                names = ", ".join(name for names in content.values() for name in names)
+                refusals.append(f"Could not add {names}. {refusal}")
+        return " ".join(refusals)
+
+
+def _local(item: Json) -> bool:
+    source = item["head"].get("repo")
+    return bool(source) and source["id"] == item["base"]["repo"]["id"]
+
+
+def _branch(item: Json) -> str:
+    """Once a branch is deleted, Gitea keeps its name only in the label."""
+    head = item["head"]
+    return str(head["label"] if head["ref"].startswith("refs/pull/") else head["ref"])
+
+
+def _state(item: Json, withdrawn: bool) -> PullState:
+    if item["state"] == "open":
+        return PullState.OPEN
+    if item["merged_at"]:
+        return PullState.MERGED
+    return PullState.WITHDRAWN if withdrawn else PullState.DECLINED
+
+
+def _wording(proposal: Proposal, finished: bool) -> Json:
+    stamp = digest(proposal.title, proposal.body) if finished else ""
+    body = mark(proposal.body, fingerprint=proposal.fingerprint, digest=stamp)
+    return {"title": fit_title(proposal.title), "body": body}
+
+
+def _dashboard(issue: Json) -> Dashboard:
+    return Dashboard(issue["number"], issue["html_url"], fields_of(issue["body"]).get("digest", ""))

@@ -1,0 +1,106 @@
+"""Tells whose work is on the proposal branches, in three processes however many there are."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from bot.core.ports.repo import BranchView
+from bot.repo.commits import FINGERPRINT_TRAILER, IDENTITY
+from bot.repo.mirror import Mirror
+from bot.repo.tree import CommitTree
+
+Span = tuple[str, str]
+"""A commit, and the one to compare it with."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Commit:
+    parents: list[str]
+    own: bool
+    fingerprint: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class _Diff:
+    before: dict[str, str | None]
+    after: dict[str, str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class _History:
+    fingerprint: str | None
+    proposed: Span
+    """The bot's commit."""
+    whole: Span
+    """The head, against the last of the base branch that it took in."""
+    touched: bool
+    """It has a commit other than the bot's and merges of the base branch."""
+
+
+def view_heads(mirror: Mirror, base: CommitTree, heads: Collection[str]) -> dict[str, BranchView]:
+    if not heads:
+        return {}
+    ids = mirror.query("rev-list", "--stdin", stdin="\n".join([*heads, f"^{base.commit}", ""])).split()
+    ahead = dict(zip(ids, map(_parse, mirror.read(ids)), strict=True))
+    histories = {head: history for head in heads if (history := _trace(head, ahead))}
+    diffs = _diffs(mirror, {span for past in histories.values() for span in (past.proposed, past.whole)})
+    views = {head: BranchView(human=head in ahead, fingerprint=None, current=False) for head in heads}
+    for head, history in histories.items():
+        proposed, whole = diffs[history.proposed], diffs[history.whole]
+        edited = history.touched or whole.after != proposed.after
+        squashed = bool(whole.after) and _matches(base, whole.after)
+        # After a force-push of the base, merging the branch would bring the dropped commits back.
+        rooted = history.proposed[1] not in ahead
+        views[head] = BranchView(
+            edited and not squashed, history.fingerprint, rooted and _matches(base, proposed.before)
+        )
+    return views
+
+
+def _matches(base: CommitTree, files: Mapping[str, str | None]) -> bool:
+    return all(base.holds(path, digest) for path, digest in files.items())
+
+
+def _parse(raw: bytes) -> _Commit:
+    head, _, message = raw.decode(errors="replace").partition("\n\n")
+    headers = head.split("\n")
+    trailers = [line for line in message.split("\n") if line.startswith(FINGERPRINT_TRAILER)]
+    return _Commit(
+        parents=[line.removeprefix("parent ") for line in headers if line.startswith("parent ")],
+        own=any(line.startswith(f"committer {IDENTITY} ") for line in headers),
+        fingerprint=unquote(trailers[-1].removeprefix(FINGERPRINT_TRAILER)) if trailers else None,
+    )
+
+
+def _trace(head: str, ahead: Mapping[str, _Commit]) -> _History | None:
+    """Follow first parents down to the commit that the bot made, if there is one."""
+    at, taken_in, touched = head, None, False
+    while (commit := ahead.get(at)) and commit.parents:
+        first, *merged = commit.parents
+        if commit.fingerprint is not None and not merged and (commit.own or first not in ahead):
+            whole = (head, taken_in or first)
+            return _History(commit.fingerprint, (at, first), whole, touched or not commit.own)
+        if len(merged) == 1 and merged[0] not in ahead:
+            taken_in = taken_in or merged[0]
+        else:
+            touched = True
+        at = first
+    return None
+
+
+def _diffs(mirror: Mirror, spans: Iterable[Span]) -> dict[Span, _Diff]:
+    diffs = {span: _Diff({}, {}) for span in spans}
+    if not diffs:
+        return diffs
+    lines = "".join(f"{commit} {other}\n" for commit, other in diffs)
+    output = mirror.query("diff-tree", "--stdin", "--always", "--no-renames", "-r", "-z", stdin=lines)
+    fields, upcoming = iter(output.split("\0")[:-1]), iter(diffs.values())
+    for field in fields:
+        if not field.startswith(":"):
+            diff = next(upcoming)
+            continue
+        path = next(fields)
+        diff.before[path], diff.after[path] = (
+            blob if blob.strip("0") else None for blob in field.split()[2:4]
+        )
+    return diffs

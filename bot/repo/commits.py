@@ -1,0 +1,46 @@
+"""The bot's commits, written as a fast-import stream: one process for any number of files, and no index."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+IDENTITY: Final = "poolwarden <poolwarden@noreply.invalid>"
+FINGERPRINT_TRAILER: Final = "Poolwarden-Fingerprint: "
+REGULAR: Final = "100644"
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    content: bytes
+    mode: str = REGULAR
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    message: str
+    parent: str | None = None
+    files: Mapping[str, File] = field(default_factory=dict)
+    """By path from the repository's top."""
+
+
+def import_stream(drafts: Sequence[Draft], now: float) -> bytes:
+    """Makes fast-import print each commit's id."""
+    parts = []
+    for mark, draft in enumerate(drafts, 1):
+        parts.append(f"commit refs/drafts/{mark}\nmark :{mark}\n".encode())
+        parts.append(f"committer {IDENTITY} {int(now)} +0000\n".encode())
+        parts.append(_data(draft.message.replace("\0", "").rstrip().encode(errors="replace") + b"\n"))
+        if draft.parent:
+            parts.append(f"from {draft.parent}\n".encode())
+        for path, file in draft.files.items():
+            parts += [f"M {file.mode} inline {_quoted(path)}\n".encode(), _data(file.content)]
+        parts.append(f"\nget-mark :{mark}\n".encode())
+    return b"".join([*parts, b"done\n"])
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)
+
+
+def _quoted(path: str) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in path.encode(errors="surrogateescape")) + '"'

@@ -1,0 +1,87 @@
+"""A remote's address, kept apart from its credentials so that the address is safe to show and pass on."""
+
+import re
+from base64 import b64encode
+from collections.abc import Callable
+from pathlib import Path
+from typing import Final
+from urllib.parse import unquote
+
+from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
+from bot.repo.process import Config
+from bot.repo.remote import is_url
+
+_SHORTEST_TOKEN: Final = 32
+_HTTP = re.compile(r"(?P<scheme>https?://)(?:(?P<login>.*)@)?(?P<host>[^/@]*)(?P<path>[^@]*)", re.I)
+_AT_IN_PATH = re.compile(
+    r"(?P<scheme>https?://)(?:(?P<login>[^/]*)@)?(?P<host>[^/:@]*(:\d+)?)(?P<path>/.*)", re.I
+)
+_PASSWORD = re.compile(r"(?<=://)([^/:@]*):[^/]*@")
+_DENIED = re.compile(
+    r"authentication failed|could not read (username|password)|permission denied|permission to .* denied"
+    r"|returned error: 40[13]|host key verification",
+    re.I,
+)
+_ABSENT = re.compile(
+    r"repository.* not found|does not appear to be a git repo|returned error: (404|30\d)", re.I
+)
+_UNREACHABLE = re.compile(r"unable to access|could not resolve|connection|timed out|rpc failed|ssh:", re.I)
+
+
+class GitFailed(TemporaryError):
+    """Git failed for a reason that may lie in the local cache."""
+
+
+class Endpoint:
+    def __init__(self, remote: str, token: Callable[[], str] | None) -> None:
+        self._token = token
+        self._login = ""
+        self._site = ""
+        self._secrets: tuple[str, ...] = ()
+        if match := _AT_IN_PATH.fullmatch(remote) or _HTTP.fullmatch(remote):
+            self._login = match["login"] or ""
+            self._site = match["scheme"].lower() + match["host"]
+            self.url = self._site + match["path"]
+        elif is_url(remote):
+            self.url = _PASSWORD.sub(r"\1@", remote)
+        else:
+            self.url = str(Path(remote).resolve())
+
+    @property
+    def name(self) -> str:
+        path = self.url.rstrip("/").removesuffix(".git").rstrip("/")
+        return re.split(r"[/:]", path)[-1]
+
+    def config(self) -> Config:
+        """Read anew for each command, since an App's token expires."""
+        if not self._site:
+            return ()
+        user, _, password = (unquote(part) for part in self._login.partition(":"))
+        if not password and len(user) < _SHORTEST_TOKEN:
+            if self._token is None:
+                return [(f"credential.{self._site}.username", user)] if user else ()
+            user, password = "x-access-token", self._token()
+        basic = b64encode(f"{user}:{password}".encode()).decode()
+        self._secrets = (basic, password or user)
+        header = f"http.{self.url}.extraHeader"
+        # The empty value drops inherited headers. Git would carry ours to wherever a redirect led.
+        return [
+            (header, ""),
+            (header, f"Authorization: Basic {basic}"),
+            (f"http.{self.url}.followRedirects", "false"),
+        ]
+
+    def quote(self, complaint: str) -> str:
+        """Git's words on one line, with no secret among them."""
+        for secret in self._secrets:
+            complaint = complaint.replace(secret, "***")
+        words = "".join(letter if letter.isprintable() else " " for letter in complaint).split()
+        return " ".join(words)[:500].rstrip(".")
+
+    def failure(self, action: str, complaint: str) -> PoolwardenError:
+        message = f"Can't {action} {self.url}: {self.quote(complaint)}."
+        if _DENIED.search(complaint):
+            return AccessDenied(f"{message} Give credentials that may read and write its contents.")
+        if _ABSENT.search(complaint):
+            return PoolwardenError(f"{message} Check the address, and that the credentials may see it.")
+        return TemporaryError(message) if _UNREACHABLE.search(complaint) else GitFailed(message)

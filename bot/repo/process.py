@@ -1,0 +1,88 @@
+"""Runs one git command, with a time limit and with nothing inherited that could aim it elsewhere."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Final
+
+from bot.core.errors import PoolwardenError, TemporaryError
+
+Config = Sequence[tuple[str, str]]
+
+TIMEOUT: Final = 120.0
+
+# Git sets the first kind for its hooks, and the second kind can print credentials.
+_UNWANTED: Final = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_TRACE",
+    "GIT_CURL_VERBOSE",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    ok: bool
+    output: bytes
+    complaint: str
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="surrogateescape")
+
+
+def run_git(
+    *arguments: str,
+    git_dir: Path | None = None,
+    stdin: bytes = b"",
+    config: Config = (),
+    timeout: float = TIMEOUT,
+) -> Result:
+    environment = {"GIT_TERMINAL_PROMPT": "0", **_as_environment(config)}
+    # GitPython can add to the environment but not take from it.
+    unset = [f"-u{name}" for name in os.environ if name.startswith(_UNWANTED)]
+    command = [*(["env", *unset] if unset else []), "git", *([f"--git-dir={git_dir}"] if git_dir else [])]
+    handle = _start([*command, *arguments], environment)
+    with handle.proc as process:
+        try:
+            output, complaint = process.communicate(stdin, timeout)
+        except BaseException as error:
+            # The whole group, so that no transport helper outlives it.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise TemporaryError(f"git {arguments[0]} timed out after {timeout:g}s.") from None
+            raise
+    return Result(process.returncode == 0, output, complaint.decode(errors="replace"))
+
+
+def _start(command: list[str], environment: dict[str, str]) -> Any:
+    try:
+        from git import Git  # Importing it runs git, and fails where there is none.
+    except ImportError:
+        raise PoolwardenError("git was not found. Install Git 2.31 or later and put it on PATH.") from None
+    launcher: Any = Git()
+    return launcher.execute(
+        command, as_process=True, istream=subprocess.PIPE, env=environment, start_new_session=True
+    )
+
+
+def _as_environment(config: Config) -> dict[str, str]:
+    """Settings that reach neither argv nor a file. They follow any that the user passed in this way."""
+    inherited = os.environ.get("GIT_CONFIG_COUNT", "")
+    first = int(inherited) if inherited.isdecimal() else 0
+    environment = {"GIT_CONFIG_COUNT": str(first + len(config))}
+    for index, (key, value) in enumerate(config, first):
+        environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return environment

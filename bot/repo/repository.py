@@ -1,0 +1,114 @@
+"""The Git port, over a bare cache clone of the remote. No work tree is ever read or written."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from bot.core.errors import PoolwardenError
+from bot.core.ports.clock import Clock
+from bot.core.ports.repo import BranchView, Snapshot, Writer
+from bot.core.state import State
+from bot.repo.branches import view_heads
+from bot.repo.cache import Cache
+from bot.repo.endpoint import Endpoint
+from bot.repo.layout import HEADS, NAMESPACE, Layout
+from bot.repo.lease import Lease
+from bot.repo.mirror import Listing, Mirror
+from bot.repo.state_branch import StateBranch
+from bot.repo.tree import CommitTree
+from bot.repo.writer import GitWriter
+
+
+class GitRepository:
+    def __init__(
+        self,
+        remote: str,
+        *,
+        root: str = "",
+        clock: Clock,
+        cache_dir: Path,
+        token: Callable[[], str] | None = None,
+        lease_ttl: float = 300,
+    ) -> None:
+        if not lease_ttl > 0:
+            raise PoolwardenError("The lease must last some time. Set POOLWARDEN_LEASE_TTL to 5m, say.")
+        self._endpoint = Endpoint(remote, token)
+        self._layout = Layout(root)
+        self._clock = clock
+        self._lease_ttl = lease_ttl
+        self._mirror = Mirror(self._endpoint, Cache(cache_dir, self._endpoint.url))
+        self._state = StateBranch(self._mirror, self._layout.state_ref)
+        self._tree: CommitTree | None = None
+        self._views: dict[tuple[str, str], BranchView] = {}
+        """By base commit and head."""
+
+    @property
+    def default_owner(self) -> str:
+        return "/".join(filter(None, (self._endpoint.name, self._layout.root)))
+
+    def branch_name(self, topic: str) -> str:
+        return self._layout.branch(topic)
+
+    def fetch(self, base_branch: str | None = None) -> Snapshot:
+        listing = self._mirror.list_refs()
+        base_branch = base_branch or self._default_branch(listing)
+        commit = listing.refs.get(HEADS + base_branch)
+        if commit is None:
+            raise PoolwardenError(
+                f"{self._mirror.url} has no branch {base_branch!r}. Push it, or name another base branch."
+            )
+        branches = self._layout.topics(listing.refs)
+        refs = [HEADS + base_branch, self._layout.state_ref, *map(self._layout.ref, branches)]
+        self._mirror.download({ref: listing.refs[ref] for ref in refs if ref in listing.refs})
+        tree = self._tree_of(commit)
+        if self._layout.root and tree.empty:
+            raise PoolwardenError(
+                f"The branch {base_branch} has no folder {self._layout.root}. Push it, or correct --root."
+            )
+        state = self._state.load(listing.refs.get(self._layout.state_ref))
+        return Snapshot(base_branch, commit, tree, state, branches)
+
+    def read_state(self) -> State:
+        head = self._mirror.list_refs().refs.get(self._layout.state_ref)
+        if head is not None:
+            self._mirror.download({self._layout.state_ref: head})
+        return self._state.load(head)
+
+    def view_branches(self, snapshot: Snapshot, topics: Sequence[str]) -> Mapping[str, BranchView]:
+        """Topics that have no branch are left out."""
+        base = snapshot.commit
+        known = {head: view for head in snapshot.branches.values() if (view := self._views.get((base, head)))}
+        heads = {topic: snapshot.branches[topic] for topic in topics if topic in snapshot.branches}
+        known |= view_heads(self._mirror, self._tree_of(base), set(heads.values()) - set(known))
+        self._views = {(base, head): view for head, view in known.items()}
+        return {topic: known[head] for topic, head in heads.items()}
+
+    def acquire(self) -> Writer:
+        self._mirror.tidy()
+        lease = Lease(self._mirror, self._layout.lease_ref, self._clock, self._lease_ttl)
+        lease.acquire()
+        return GitWriter(lease, self._layout, self._state, self._tree_of)
+
+    def close(self) -> None:
+        """Free the cache for another process."""
+        self._mirror.close()
+
+    def _tree_of(self, commit: str) -> CommitTree:
+        tree = self._tree
+        if tree is None or tree.commit != commit:
+            tree = self._tree = CommitTree(self._mirror, commit, self._layout.folder)
+        return tree
+
+    def _default_branch(self, listing: Listing) -> str:
+        if listing.default and listing.default in listing.refs:
+            return listing.default.removeprefix(HEADS)
+        # A bare repository's HEAD often names a branch that was never pushed.
+        branches = [
+            ref for ref in listing.refs if ref.startswith(HEADS) and not ref.startswith(HEADS + NAMESPACE)
+        ]
+        if len(branches) == 1:
+            return branches[0].removeprefix(HEADS)
+        if not branches:
+            raise PoolwardenError(f"{self._mirror.url} has no commits. Commit the specs and push them.")
+        raise PoolwardenError(
+            f"{self._mirror.url} has no default branch. Set one there: `git symbolic-ref HEAD refs/heads/main`."
+        )

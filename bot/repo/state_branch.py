@@ -1,0 +1,50 @@
+"""The state branch as it was last fetched or saved, which is what the next save builds on."""
+
+import threading
+
+from bot.core.errors import StateUnreadable
+from bot.core.state import State
+from bot.repo.commits import Draft, File
+from bot.repo.layout import HEADS
+from bot.repo.lease import Lease, Update
+from bot.repo.mirror import Mirror
+from bot.repo.state_format import STATE_FILE, decode, encode
+from bot.repo.tree import CommitTree
+
+
+class StateBranch:
+    def __init__(self, mirror: Mirror, ref: str) -> None:
+        self._mirror = mirror
+        self._ref = ref
+        self._head: str | None = None
+        self._content = encode(State())
+        self._lock = threading.Lock()
+
+    def load(self, head: str | None) -> State:
+        with self._lock:
+            content = self._content if head == self._head else self._read(head)
+            state = decode(content)
+            self._head, self._content = head, content
+            return state
+
+    def save(self, lease: Lease, state: State, message: str) -> None:
+        with self._lock:
+            content = encode(state)
+            if content == self._content:
+                lease.check()
+                return
+            draft = Draft(message, self._head, {STATE_FILE: File(content)})
+            self._head = lease.push(Update(self._ref, self._head, draft))
+            self._content = content
+
+    def _read(self, head: str | None) -> bytes:
+        if head is None:
+            return encode(State())
+        tree = CommitTree(self._mirror, head, "")
+        entry = tree.entry(STATE_FILE)
+        if entry is None or not entry.regular:
+            raise StateUnreadable(
+                f"The branch {self._ref.removeprefix(HEADS)} has no {STATE_FILE}. "
+                "Revert it to its last good commit, or delete it to start from first contact."
+            )
+        return tree.read([STATE_FILE])[STATE_FILE]

@@ -1,0 +1,78 @@
+"""One root's files in one commit: listed once, and read in bulk."""
+
+import hashlib
+import posixpath
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from bot.core.errors import EditError, PoolwardenError
+from bot.core.ports.specs import Entry
+from bot.repo.commits import REGULAR, File
+from bot.repo.mirror import Mirror
+
+
+class CommitTree:
+    def __init__(self, mirror: Mirror, commit: str, folder: str) -> None:
+        self.commit = commit
+        self._mirror = mirror
+        self._folder = folder
+        self._entries: dict[str, Entry] = {}
+        self._modes: dict[str, str] = {}
+        within = [f":(literal){folder}"] if folder else []
+        for line in mirror.query("ls-tree", "-rlz", "--full-tree", commit, "--", *within).split("\0")[:-1]:
+            details, _, path = line.partition("\t")
+            mode, _, digest, size = details.split()
+            path = path.removeprefix(folder)
+            self._modes[path] = mode
+            self._entries[path] = Entry(path, int(size) if size.isdigit() else 0, mode[:3] == "100", digest)
+
+    @property
+    def empty(self) -> bool:
+        return not self._entries
+
+    def under(self, directory: str) -> Sequence[Entry]:
+        directory = posixpath.normpath(directory)
+        if itself := self._entries.get(directory):
+            return [] if itself.regular else [itself]
+        start = "" if directory == "." else f"{directory}/"
+        return [self._entries[path] for path in sorted(self._entries) if path.startswith(start)]
+
+    def entry(self, path: str) -> Entry | None:
+        return self._entries.get(posixpath.normpath(path))
+
+    def read(self, paths: Sequence[str]) -> Mapping[str, bytes]:
+        digests = []
+        for path in paths:
+            entry = self.entry(path)
+            if entry is None or not entry.regular or entry.digest is None:
+                raise PoolwardenError(f"{path} is not a regular file in commit {self.commit[:12]}.")
+            digests.append(entry.digest)
+        return dict(zip(paths, self._mirror.read(digests), strict=True))
+
+    def holds(self, full_path: str, digest: str | None) -> bool:
+        """Whether a path from the repository's top lies in this root with that content. None is absence."""
+        entry = self._entries.get(full_path.removeprefix(self._folder))
+        return full_path.startswith(self._folder) and (entry.digest if entry else None) == digest
+
+    def changes(self, files: Mapping[str, bytes]) -> dict[str, File]:
+        """Those that differ from this commit, by path from the repository's top, with their modes kept."""
+        for path in files:
+            self._check_writable(path)
+        return {
+            self._folder + path: File(content, self._modes.get(path, REGULAR))
+            for path, content in files.items()
+            if not self.holds(self._folder + path, _blob_id(content))
+        }
+
+    def _check_writable(self, path: str) -> None:
+        entry = self._entries.get(path)
+        if (
+            {"", ".", "..", ".git"} & set(path.lower().split("/"))
+            or any(str(parent) in self._entries for parent in PurePosixPath(path).parents)
+            or (not entry.regular if entry else any(name.startswith(f"{path}/") for name in self._entries))
+        ):
+            raise EditError(f"{path} is not a regular file within the root, so it can't be written.")
+
+
+def _blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()

@@ -1,0 +1,280 @@
+"""An AKS agent pool as a group, and the bodies that change it or make its successor."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Final
+
+from bot.clouds.azure.bodies import AT_REST, Json, dig, edit_tags, is_own_tag, keyword, read_tags, state_of
+from bot.clouds.azure.bounds import Bounds
+from bot.clouds.azure.failures import words
+from bot.clouds.azure.machines import Machine, count_without_leavers
+from bot.clouds.azure.preflight import Placement, subnet_objections
+from bot.core.errors import Refused
+from bot.core.group import Group, Operation
+from bot.core.pool import Location
+from bot.core.ports.cloud import NameRule
+from bot.core.steps import Create, Remodel
+from bot.core.values import SETTING_PREFIX, Value, merge_patch
+
+NAME_LABEL: Final = "kubernetes.azure.com/agentpool"
+SCALE_SET_BACKED: Final = "VirtualMachineScaleSets"
+
+REPORTED: Final = frozenset(
+    {
+        "currentOrchestratorVersion",
+        "eTag",
+        "nodeImageVersion",
+        "powerState",
+        "provisioningState",
+        "status",
+        "virtualMachineNodesStatus",
+    }
+)
+"""What AKS says of a pool, and no request should repeat."""
+SIZES: Final = frozenset({"count", "enableAutoScaling", "minCount", "maxCount"})
+NOT_SETTINGS: Final = REPORTED | SIZES | {"vmSize", "vnetSubnetID"}
+
+CLEARED: Final[Mapping[str, Value]] = {
+    "mode": "User",
+    "nodeLabels": {},
+    "nodeTaints": [],
+    "scaleDownMode": "Delete",
+    "tags": {},
+    "upgradeSettings": {},
+}
+"""What to send to clear each setting that changes in place. Leaving one out would keep its value."""
+MUTABLE: Final = frozenset({*CLEARED, "orchestratorVersion"})
+
+DEFAULTS: Final[Mapping[str, Value]] = {
+    "enableEncryptionAtHost": False,
+    "enableFIPS": False,
+    "enableNodePublicIP": False,
+    "enableUltraSSD": False,
+    "kubeletDiskType": "OS",
+    "mode": "User",
+    "osType": "Linux",
+    "scaleDownMode": "Delete",
+    "scaleSetPriority": "Regular",
+    "type": SCALE_SET_BACKED,
+    "workloadRuntime": "OCIContainer",
+}
+CHOSEN_BY_AKS: Final = (
+    "maxPods",
+    "orchestratorVersion",
+    "osDiskSizeGB",
+    "osDiskType",
+    "osSKU",
+    "securityProfile",
+    "upgradeSettings",
+)
+"""Their defaults depend on the cluster and the size."""
+
+_MUTABLE_FIELDS: Final = frozenset(SETTING_PREFIX + key for key in MUTABLE)
+
+
+@dataclass(frozen=True, slots=True)
+class Backing:
+    """The scale sets behind an agent pool."""
+
+    machines: Sequence[Machine] = ()
+    capacity: int | None = None
+
+
+def agent_pool_group(
+    location: Location, cluster: Json, pool: Json, others: Sequence[Json], backing: Backing
+) -> Group:
+    properties, state = pool["properties"], state_of(pool)
+    subnet, bounds = properties.get("vnetSubnetID"), bounds_of(pool)
+    # Where AKS made the network, no spec can name the subnet.
+    nodes = tuple(one.node if subnet else replace(one.node, subnet=None) for one in backing.machines)
+    asked = count_of(pool, backing)
+    settings = settings_of(properties)
+    return Group(
+        id=pool["id"].lower(),
+        name=pool["name"],
+        location=location,
+        sku=(properties["vmSize"],) if properties.get("vmSize") else None,
+        subnets=(subnet,) if subnet else None,
+        count=None if asked is None else count_without_leavers(asked, nodes),
+        min=bounds.min if bounds else None,
+        max=bounds.max if bounds else None,
+        nodes=nodes,
+        tags=read_tags(properties.get("tags")),
+        refusals=refusals_of(pool, others),
+        kubernetes=True,
+        autoscaled=bounds is not None,
+        busy=state not in AT_REST or state_of(cluster) not in AT_REST,
+        deleting=state == "deleting",
+        failure=words(dig(properties, "status", "provisioningError"))
+        if state in ("failed", "canceled")
+        else None,
+        settings=settings,
+        setting_defaults={**DEFAULTS, **{key: settings[key] for key in CHOSEN_BY_AKS if key in settings}},
+        mutable=_MUTABLE_FIELDS,
+        fewest=int(is_system(properties)),
+        drains_on_delete=True,
+        name_label=NAME_LABEL,
+    )
+
+
+def count_of(pool: Json, backing: Backing) -> int | None:
+    """cluster-autoscaler resizes the scale set, and the pool's own count lags behind."""
+    if bounds_of(pool) and backing.capacity is not None:
+        return backing.capacity
+    count: int | None = pool["properties"].get("count")
+    return count
+
+
+def bounds_of(pool: Json) -> Bounds | None:
+    properties = pool["properties"]
+    if not properties.get("enableAutoScaling"):
+        return None
+    return Bounds(properties.get("minCount") or 0, properties.get("maxCount") or 0)
+
+
+def is_system(properties: Mapping[str, Value]) -> bool:
+    return keyword(properties, "mode") == "system"
+
+
+def is_on_scale_sets(pool: Json) -> bool:
+    return keyword(pool, "properties", "type") in ("", SCALE_SET_BACKED.lower())
+
+
+def settings_of(properties: Json) -> Json:
+    settings = {
+        key: value for key, value in properties.items() if key not in NOT_SETTINGS and value is not None
+    }
+    tags = {key: value for key, value in settings.pop("tags", {}).items() if not is_own_tag(key)}
+    return settings | ({"tags": tags} if tags else {})
+
+
+def refusals_of(pool: Json, others: Sequence[Json]) -> dict[Operation, str]:
+    name = pool["name"]
+    if not is_on_scale_sets(pool):
+        return {
+            Operation.ANY: f"{name} is of type {pool['properties']['type']}, and poolwarden changes only "
+            f"{SCALE_SET_BACKED} pools. Give the pool the observe policy."
+        }
+    if _is_stopped(pool):
+        return {Operation.ANY: f"{name} is stopped. Start it, or its cluster, to let changes through."}
+    refusals = {}
+    if bounds_of(pool):
+        refusals[Operation.SET_COUNT] = (
+            f"{name} has autoscaling on, so AKS takes no count. Use count: {{min, max}}, or turn autoscaling off."
+        )
+    if is_system(pool["properties"]) and not any(map(_is_healthy_system_pool, others)):
+        refusals[Operation.DELETE] = (
+            f"{name} is its cluster's last healthy system pool. Add another pool with mode: System first."
+        )
+    return refusals
+
+
+def name_rule_for(os_type: Value) -> NameRule:
+    return NameRule(6 if str(os_type).lower() == "windows" else 12, hyphens=False)
+
+
+def placement_of(cluster: Json, properties: Mapping[str, Value]) -> Placement:
+    network = dig(cluster, "properties", "networkProfile")
+    pods_take_addresses = (
+        keyword(network, "networkPlugin") == "azure"
+        and keyword(network, "networkPluginMode") != "overlay"
+        and not properties.get("podSubnetID")
+    )
+    return Placement(
+        region=cluster["location"],
+        zones=tuple(map(str, properties.get("availabilityZones") or ())),
+        spot=keyword(properties, "scaleSetPriority") == "spot",
+        addresses_per_node=1 + (int(properties.get("maxPods") or 30) if pods_take_addresses else 0),
+    )
+
+
+def writable(pool: Json) -> Json:
+    """AKS has no PATCH, so every write repeats all of the pool's properties."""
+    return {key: value for key, value in pool["properties"].items() if key not in REPORTED}
+
+
+def remodelled(pool: Json, model: Remodel) -> Json:
+    fixed = [key for key in model.settings if key not in MUTABLE]
+    fixed += [name for name, value in (("sku", model.sku), ("subnets", model.subnets)) if value is not None]
+    if fixed:
+        raise Refused(f"AKS can't change {', '.join(fixed)} on {pool['name']}. The pool has to be replaced.")
+    properties = writable(pool)
+    settings = merge_patch(settings_of(properties), _as_aks_spells(model.settings))
+    for key in model.settings:
+        properties[key] = settings.get(key, CLEARED.get(key, properties.get(key)))
+    own_tags = {
+        key: value for key, value in (pool["properties"].get("tags") or {}).items() if is_own_tag(key)
+    }
+    return properties | {"tags": edit_tags(settings.get("tags"), own_tags)}
+
+
+def creation_properties(step: Create) -> Json:
+    """Raises Refused if AKS would."""
+    like, model = step.like, step.model
+    properties: Json = merge_patch(dict(like.settings) if like else {}, _as_aks_spells(model.settings))
+    sizes, subnets = model.sku or (like and like.sku), model.subnets or (like and like.subnets)
+    if objections := list(_creation_objections(step, properties, sizes or ())):
+        raise Refused(" ".join(objections))
+    fewest = int(is_system(properties))
+    count = max(step.count, fewest)
+    properties = {"type": SCALE_SET_BACKED, "mode": "User"} | properties
+    properties |= {
+        "count": count,
+        "enableAutoScaling": False,
+        "tags": edit_tags(properties.get("tags"), step.tags),
+    }
+    properties |= {"vmSize": sizes[0]} if sizes else {}
+    properties |= {"vnetSubnetID": subnets[0]} if subnets else {}
+    if step.min is not None or step.max is not None:
+        properties |= autoscaling(Bounds(fewest, count).moved(step.min, step.max))
+    return properties
+
+
+def autoscaling(bounds: Bounds) -> Json:
+    return {"enableAutoScaling": True, "minCount": bounds.min, "maxCount": bounds.max}
+
+
+def model_objections(model: Remodel, subnets: Sequence[str] | None) -> Iterator[str]:
+    if model.sku and len(model.sku) > 1:
+        yield f"An agent pool has one size, not {len(model.sku)}. Name one, and add a pool for each other."
+    if reserved := sorted(NOT_SETTINGS & model.settings.keys()):
+        yield f"{', '.join(reserved)} can't be set under settings. Use the spec's sku, subnets and count."
+    yield from subnet_objections(model.subnets, subnets)
+
+
+def _creation_objections(step: Create, properties: Json, sizes: Sequence[str]) -> Iterator[str]:
+    longest = name_rule_for(properties.get("osType")).max_length
+    if not re.fullmatch(r"[a-z][a-z0-9]*", step.name) or len(step.name) > longest:
+        yield (
+            f"AKS won't take the name {step.name}. Use at most {longest} lower-case letters and digits, "
+            "starting with a letter."
+        )
+    if not sizes:
+        yield "A new agent pool needs a size. Add sku to the spec."
+    yield from model_objections(step.model, step.like.subnets if step.like else None)
+
+
+def _as_aks_spells(settings: Mapping[str, Value]) -> Json:
+    """YAML reads zones and label values such as 1 as numbers, where AKS takes only text."""
+    spelled = dict(settings)
+    if isinstance(zones := spelled.get("availabilityZones"), list):
+        spelled["availabilityZones"] = [str(zone) for zone in zones]
+    for key in ("nodeLabels", "tags"):
+        if isinstance(entries := spelled.get(key), dict):
+            spelled[key] = {name: None if text is None else str(text) for name, text in entries.items()}
+    return spelled
+
+
+def _is_stopped(pool: Json) -> bool:
+    return keyword(pool, "properties", "powerState", "code") == "stopped"
+
+
+def _is_healthy_system_pool(pool: Json) -> bool:
+    properties = pool["properties"]
+    return (
+        is_system(properties)
+        and state_of(pool) == "succeeded"
+        and not _is_stopped(pool)
+        and bool(properties.get("count"))
+    )

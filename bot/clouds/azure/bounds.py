@@ -1,0 +1,80 @@
+"""A scale set has no bounds of its own: they are its autoscale setting's, or cluster-autoscaler's tags."""
+
+from copy import deepcopy
+from typing import Final, NamedTuple
+
+from bot.clouds.azure.bodies import Json, Scope, dig, folded_tags, keyword
+from bot.clouds.azure.clients import Clients
+from bot.clouds.azure.failures import NotRegistered
+from bot.core.errors import Refused
+from bot.core.values import clamp
+
+AUTOSCALE_SETTINGS: Final = "Microsoft.Insights/autoscalesettings"
+
+
+class Bounds(NamedTuple):
+    min: int
+    max: int
+
+    def moved(self, lowest: int | None, highest: int | None) -> "Bounds":
+        return Bounds(self.min if lowest is None else lowest, self.max if highest is None else highest)
+
+    def spanning(self, other: "Bounds") -> "Bounds":
+        return Bounds(min(self.min, other.min), max(self.max, other.max))
+
+    def require_room_for(self, count: int, name: str) -> None:
+        """An autoscaler would bring the count down to max, and choose the victims itself."""
+        if max(count, self.min) > self.max:
+            raise Refused(f"{name} can't hold {max(count, self.min)} with a max of {self.max}. Raise max.")
+
+
+def read_autoscale_settings(clients: Clients, scope: Scope) -> dict[str, Json]:
+    """The enabled ones, by their target's id in lower case."""
+    try:
+        settings = clients.all(scope.path(AUTOSCALE_SETTINGS))
+    except NotRegistered:
+        return {}
+    enabled = (setting for setting in settings if dig(setting, "properties", "enabled"))
+    return {keyword(setting, "properties", "targetResourceUri"): setting for setting in enabled}
+
+
+def bounds_of(scale_set: Json, setting: Json | None) -> Bounds | None:
+    if setting:
+        return next(map(_profile_bounds, _default_profiles(setting)), None)
+    tags = folded_tags(scale_set)
+    lowest, highest = tags.get("min", "").strip(), tags.get("max", "").strip()
+    return Bounds(int(lowest), int(highest)) if lowest.isdecimal() and highest.isdecimal() else None
+
+
+def bounds_as_tags(bounds: Bounds) -> dict[str, str]:
+    return {"min": str(bounds.min), "max": str(bounds.max)}
+
+
+def has_schedule(setting: Json) -> bool:
+    return len(_default_profiles(setting)) < len(setting["properties"]["profiles"])
+
+
+def with_bounds(setting: Json, bounds: Bounds) -> Json:
+    """The setting as a body to PUT, with its rules, schedules and notifications as they are."""
+    body = deepcopy({key: setting[key] for key in ("location", "tags", "properties") if key in setting})
+    for profile in _default_profiles(body):
+        fallback = clamp(int(profile["capacity"]["default"]), *bounds)
+        profile["capacity"] = {
+            "minimum": str(bounds.min),
+            "maximum": str(bounds.max),
+            "default": str(fallback),
+        }
+    return body
+
+
+def _default_profiles(setting: Json) -> list[Json]:
+    """Beside a weekly schedule the portal keeps the default as recurring profiles, named in JSON."""
+    return [
+        profile
+        for profile in setting["properties"]["profiles"]
+        if not profile.get("fixedDate") and (not profile.get("recurrence") or '"for":' in profile["name"])
+    ]
+
+
+def _profile_bounds(profile: Json) -> Bounds:
+    return Bounds(int(profile["capacity"]["minimum"]), int(profile["capacity"]["maximum"]))

@@ -1,0 +1,124 @@
+"""The SDK's clients, one set per subscription, on shared connections and one credential."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Final, TypeVar, cast
+from urllib.parse import quote, urlencode
+
+import requests
+from azure.core.credentials import AccessToken, TokenCredential
+from azure.core.pipeline.policies import RequestIdPolicy, UserAgentPolicy
+from azure.core.pipeline.transport import RequestsTransport
+from azure.core.rest import HttpRequest, HttpResponse
+from azure.mgmt.compute import ComputeManagementClient
+
+from bot.clouds.azure.bodies import Json
+from bot.clouds.azure.endpoint import Endpoint
+from bot.clouds.azure.pipeline import REQUESTS_AT_ONCE, Guard, SignIn
+from bot.clouds.azure.write_limits import WriteLimits
+from bot.core.errors import AccessDenied, TemporaryError
+from bot.core.ports.clock import Clock
+
+API_VERSIONS: Final = {
+    "microsoft.compute": "2026-04-01",
+    "microsoft.insights": "2022-10-01",
+    "microsoft.network": "2024-05-01",
+}
+
+Client = TypeVar("Client")
+
+
+class Clients:
+    """Reads give ARM's own JSON, as building the SDK's models would cost more than the requests do."""
+
+    def __init__(self, environ: Mapping[str, str], clock: Clock, *, timeout: float = 60.0) -> None:
+        self.clock = clock
+        self.write_limits = WriteLimits(clock)
+        self._endpoint = Endpoint.from_environment(environ)
+        self._credential: TokenCredential | None = None
+        self._clients: dict[tuple[object, str], Any] = {}
+        self._lock = threading.Lock()
+        self._slots = threading.Semaphore(REQUESTS_AT_ONCE)
+        self._session = requests.Session()
+        # On loopback neither a proxy nor .netrc may come into it.
+        self._session.trust_env = self._endpoint.token_scope is not None
+        self._session.mount(self._endpoint.url, requests.adapters.HTTPAdapter(pool_maxsize=REQUESTS_AT_ONCE))
+        self._transport = RequestsTransport(
+            session=self._session,
+            session_owner=False,
+            connection_timeout=min(10, timeout),
+            read_timeout=timeout,
+        )
+
+    def close(self) -> None:
+        self._session.close()
+
+    def client(self, kind: Callable[..., Client], subscription: str) -> Client:
+        key = (kind, subscription.lower())
+        with self._lock:
+            if key not in self._clients:
+                self._clients[key] = self._build(kind, subscription)
+            return cast(Client, self._clients[key])
+
+    def compute(self, subscription: str) -> ComputeManagementClient:
+        return self.client(ComputeManagementClient, subscription)
+
+    def send(self, subscription: str, method: str, url: str, body: Json | None = None) -> HttpResponse:
+        return self.compute(subscription).send_request(HttpRequest(method, url, json=body))
+
+    def url(self, path: str, query: Mapping[str, str] | None = None) -> str:
+        namespace = path.lower().rpartition("/providers/")[2].partition("/")[0]
+        query = {"api-version": API_VERSIONS[namespace], **(query or {})}
+        return f"{self._endpoint.url}{path}?{urlencode(query, safe='$', quote_via=quote)}"
+
+    def get(self, path: str) -> Json:
+        return cast(Json, self.send(path.split("/")[2], "GET", self.url(path)).json())
+
+    def pages(self, path: str, query: Mapping[str, str] | None = None) -> Iterator[tuple[list[Json], bool]]:
+        """Each page, and whether it is the last."""
+        url, followed = self.url(path, query), set()
+        while url:
+            followed.add(url)
+            page = self.send(path.split("/")[2], "GET", url).json()
+            url = page.get("nextLink")
+            if not isinstance(page.get("value"), list) or url in followed:
+                raise TemporaryError(f"Azure's list of {path} is incomplete.")
+            yield page["value"], not url
+
+    def all(self, path: str, query: Mapping[str, str] | None = None) -> list[Json]:
+        return [item for items, _ in self.pages(path, query) for item in items]
+
+    def _build(self, kind: Callable[..., Client], subscription: str) -> Client:
+        policies: list[Any] = [
+            RequestIdPolicy(),
+            UserAgentPolicy(user_agent="poolwarden"),
+            Guard(self._endpoint, self.clock, self._slots),
+        ]
+        if self._endpoint.token_scope:
+            self._credential = self._credential or _default_credential(self._endpoint)
+            policies.append(SignIn(self._credential, self._endpoint.token_scope))
+        return kind(
+            self._credential or _NoCredential(),
+            subscription,
+            base_url=self._endpoint.url,
+            policies=policies,
+            transport=self._transport,
+        )
+
+
+class _NoCredential:
+    """The SDK insists on a credential, even where no policy would use it."""
+
+    def get_token(self, *scopes: str, **options: Any) -> AccessToken:
+        raise AccessDenied("No credential is sent over plain http.")
+
+
+def _default_credential(endpoint: Endpoint) -> TokenCredential:
+    from azure.identity import DefaultAzureCredential
+
+    try:
+        return DefaultAzureCredential(**({"authority": endpoint.authority} if endpoint.authority else {}))
+    except (ValueError, OSError) as error:
+        raise AccessDenied(
+            f"azure-identity can't use its settings ({type(error).__name__}). Check the AZURE_* variables."
+        ) from None

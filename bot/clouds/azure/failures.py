@@ -1,0 +1,91 @@
+"""Turns Azure's failures into the core's errors, keeping Azure's words and dropping what may be secret."""
+
+import re
+from typing import Any, Final
+from urllib.parse import unquote, urlsplit
+
+from azure.core.rest import HttpResponse
+
+from bot.clouds.azure.bodies import dig
+from bot.core.errors import AccessDenied, Conflict, PoolwardenError, Refused, TemporaryError, Throttled
+
+LONGEST_MESSAGE: Final = 600
+
+_VERBS: Final = {"GET": "read", "PUT": "write", "PATCH": "write", "DELETE": "delete"}
+_NO_SUCH_SCOPE: Final = {"ResourceGroupNotFound", "SubscriptionNotFound", "InvalidSubscriptionId"}
+_OVERLAP = re.compile(
+    r"^(Conflict|EtagMismatch|OperationPreempted)\b|concurrent|in.?progress|not an active", re.IGNORECASE
+)
+_DENIED_ACTION = re.compile(
+    r"(?:not have (?:authorization|permission)) to perform action(?:\(s\))? '([^']+)'"
+)
+
+
+class NotFound(PoolwardenError):
+    """The resource is absent from a resource group that exists."""
+
+
+class NotRegistered(PoolwardenError):
+    """The subscription has never used this resource provider, so it holds none of its resources."""
+
+
+def words(error: Any) -> str:
+    """An ARM error or instance-view status as one line."""
+    code = str(dig(error, "code") or "").removeprefix("ProvisioningState/failed").lstrip("/")
+    details = dig(error, "details")
+    messages = [
+        dig(error, "message"),
+        dig(details[0], "message") if isinstance(details, list) and details else None,
+    ]
+    message = " ".join(dict.fromkeys(str(text) for text in messages if text))
+    # A failed extension quotes its script's output, and a blob's URL carries its key.
+    message = re.split(r"\[stdout\]|\[stderr\]|Error message:", message)[0]
+    message = re.sub(r"(https?://[^\s?]+)\?\S+", r"\1", " ".join(message.split()))
+    return ": ".join(filter(None, (code, message)))[:LONGEST_MESSAGE] or "Azure gave no reason"
+
+
+def action_for(method: str, url: str) -> str:
+    """The role action that a request needs: its resource types without their names, then a verb."""
+    namespace, *parts = unquote(urlsplit(url).path).rpartition("/providers/")[2].split("/")
+    return "/".join([namespace, *parts[::2], _VERBS.get(method, "action")])
+
+
+def retry_after(response: HttpResponse) -> float:
+    text = response.headers.get("Retry-After", "")
+    return float(text) if text.isdecimal() else 0.0
+
+
+def error_for(response: HttpResponse) -> PoolwardenError:
+    request, status = response.request, response.status_code
+    error = _error_in(response)
+    code, said = dig(error, "code"), words(error).rstrip(".")
+    action = action_for(request.method, request.url)
+    if status == 401:
+        return AccessDenied(f"Azure rejected the credentials ({said}). Sign in again, or renew them.")
+    if status == 403 and code != "RequestDisallowedByPolicy":
+        named = _DENIED_ACTION.search(str(dig(error, "message")))
+        return AccessDenied(f"Azure denied access. Grant {named[1] if named else action}. {said}.")
+    if status == 429:
+        return Throttled(f"Azure is throttling {action} ({said}).", retry_after(response))
+    if status >= 500 or status == 408:
+        return TemporaryError(f"Azure answered {action} with HTTP {status} ({said}).")
+    if code in _NO_SUCH_SCOPE:
+        return PoolwardenError(f"{said}. Check the spec's subscription and resourceGroup.")
+    if code == "MissingSubscriptionRegistration":
+        return NotRegistered(f"{said}. Register it with `az provider register`.")
+    if request.method == "GET":
+        # A 404 that isn't in ARM's format is a proxy's, and says nothing of the resource.
+        kind = NotFound if status == 404 and code else PoolwardenError
+        return kind(f"Azure answered {action} with HTTP {status} ({said}).")
+    if status in (404, 412) or _OVERLAP.search(said):
+        return Conflict(f"The resource changed since it was read ({said}).")
+    return Refused(f"{said}.")
+
+
+def _error_in(response: HttpResponse) -> Any:
+    """AKS sends some errors without the usual wrapper."""
+    try:
+        body = response.json()
+    except ValueError:
+        return None
+    return dig(body, "error") or body

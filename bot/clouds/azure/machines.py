@@ -1,0 +1,129 @@
+"""A scale set's virtual machines, Uniform or Flexible, as nodes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from bot.clouds.azure.bodies import Json, Scope, dig, keyword, primary, state_of, subnet_of
+from bot.clouds.azure.clients import Clients
+from bot.clouds.azure.failures import NotFound, words
+from bot.core.errors import Conflict
+from bot.core.group import Health, Node
+
+SCALE_SETS: Final = "Microsoft.Compute/virtualMachineScaleSets"
+
+_BUILT_BY_A_SET = re.compile(r"(.+)_[0-9a-f]{8}")
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    node: Node
+    instance_id: str
+    """What the scale set calls it."""
+    hostname: str | None
+    generation: str | None
+    nic: str | None
+    """For a Flexible VM, the primary NIC's id in lower case: only the NIC knows the subnet."""
+
+
+def is_flexible(scale_set: Json) -> bool:
+    """Older sets name no mode, but only a Flexible one can lack a profile."""
+    mode = keyword(scale_set, "properties", "orchestrationMode")
+    return mode == "flexible" or not (mode or dig(scale_set, "properties", "virtualMachineProfile"))
+
+
+def read_machines(clients: Clients, scale_set: Json) -> list[Machine]:
+    scope, query = Scope.of(scale_set["id"]), {"$expand": "instanceView"}
+    if is_flexible(scale_set):
+        path = scope.path("Microsoft.Compute/virtualMachines")
+        query["$filter"] = f"'virtualMachineScaleSet/id' eq '{scale_set['id']}'"
+    else:
+        path = scope.path(SCALE_SETS, scale_set["name"]) + "/virtualMachines"
+    try:
+        return [_machine(vm, scale_set) for vm in clients.all(path, query) if _belongs(vm, scale_set)]
+    except NotFound:
+        if state_of(scale_set) == "deleting":
+            return []
+        raise Conflict(f"{scale_set['name']} was deleted while it was being read.") from None
+
+
+def count_without_leavers(capacity: int, nodes: Sequence[Node]) -> int:
+    """Azure may lower the capacity when a deletion begins, or only when it ends."""
+    leaving = sum(node.health is Health.LEAVING for node in nodes)
+    unaccounted = max(0, capacity - (len(nodes) - leaving))
+    return capacity - min(leaving, unaccounted)
+
+
+def is_protected(vm: Json) -> bool:
+    policy = dig(vm, "properties", "protectionPolicy") or {}
+    return bool(policy.get("protectFromScaleIn") or policy.get("protectFromScaleSetActions"))
+
+
+def _belongs(vm: Json, scale_set: Json) -> bool:
+    """A filter that Azure ignored mustn't make other people's machines members."""
+    owner = keyword(vm, "properties", "virtualMachineScaleSet", "id")
+    return not is_flexible(scale_set) or owner == scale_set["id"].lower()
+
+
+def _machine(vm: Json, scale_set: Json) -> Machine:
+    properties, flexible = vm.get("properties"), is_flexible(scale_set)
+    health, problem = _health(vm)
+    node = Node(
+        id=vm["id"].lower(),
+        health=health,
+        sku=dig(properties, "hardwareProfile", "vmSize") or dig(vm, "sku", "name"),
+        subnet=subnet_of(
+            primary(dig(properties, "networkProfileConfiguration", "networkInterfaceConfigurations"))
+        ),
+        zone=next(iter(vm.get("zones") or ()), None),
+        protected=is_protected(vm),
+        attached=flexible and not _is_named_after(vm, scale_set),
+        problem=problem,
+    )
+    nic = keyword(primary(dig(properties, "networkProfile", "networkInterfaces")), "id")
+    return Machine(
+        node,
+        instance_id=vm["name"] if flexible else vm["instanceId"],
+        hostname=dig(properties, "osProfile", "computerName")
+        or dig(properties, "instanceView", "computerName"),
+        generation=dig(properties, "instanceView", "hyperVGeneration"),
+        nic=nic if flexible and nic else None,
+    )
+
+
+def _is_named_after(vm: Json, scale_set: Json) -> bool:
+    """Azure cuts a long set's name short to make room for the suffix."""
+    match = _BUILT_BY_A_SET.fullmatch(vm["name"].lower())
+    return match is not None and scale_set["name"].lower().startswith(match[1])
+
+
+def _health(vm: Json) -> tuple[Health, str | None]:
+    view = dig(vm, "properties", "instanceView")
+    statuses = {keyword(status, "code").partition("/")[0]: status for status in dig(view, "statuses") or ()}
+    provisioning = statuses.get("provisioningstate")
+    states = {state_of(vm), *keyword(provisioning, "code").split("/")[1:2]}
+    power = keyword(statuses.get("powerstate"), "code").partition("/")[2]
+    if "deleting" in states:
+        return Health.LEAVING, None
+    if "failed" in states:
+        # One that runs was built, and may hold work: only an update or an extension failed.
+        return Health.UNHEALTHY if power == "running" else Health.FAILED, words(provisioning)
+    if "creating" in states or power == "starting":
+        return Health.STARTING, None
+    if unknown := states - {"succeeded", "updating"}:
+        return Health.UNHEALTHY, f"ProvisioningState/{min(unknown)}"
+    if power != "running":
+        return Health.UNHEALTHY, dig(
+            statuses.get("powerstate"), "displayStatus"
+        ) or "Azure reports no power state"
+    return _application_health(dig(view, "vmHealth", "status"))
+
+
+def _application_health(status: Json | None) -> tuple[Health, str | None]:
+    verdict = keyword(status, "code").partition("/")[2]
+    if verdict in ("", "healthy"):
+        return Health.HEALTHY, None
+    if verdict == "initializing":
+        return Health.STARTING, None
+    return Health.UNHEALTHY, words(status)

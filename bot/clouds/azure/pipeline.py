@@ -1,0 +1,83 @@
+"""The policies that every request to Azure passes through, in place of the SDK's own.
+
+The SDK's would resend a POST after a 500, register resource providers, follow a link to any host with
+the token, and sleep on the real clock.
+"""
+
+import threading
+from typing import Any, Final
+
+from azure.core.exceptions import AzureError, ClientAuthenticationError
+from azure.core.pipeline import PipelineRequest, PipelineResponse
+from azure.core.pipeline.policies import HTTPPolicy
+from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
+
+from bot.clouds.azure.endpoint import Endpoint
+from bot.clouds.azure.failures import action_for, error_for
+from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError, Throttled
+from bot.core.ports.clock import Clock
+
+REQUESTS_AT_ONCE: Final = 16
+READ_PAUSES: Final = (0.5, 2.0)
+THROTTLED_READ_PAUSES: Final = (1.0, 2.0, 4.0, 8.0)
+LONGEST_PAUSE: Final = 30.0
+
+
+class Guard(HTTPPolicy[Any, Any]):
+    """Keeps to one host, repeats reads only, and raises the core's errors."""
+
+    def __init__(self, endpoint: Endpoint, clock: Clock, slots: threading.Semaphore) -> None:
+        super().__init__()
+        self._endpoint = endpoint
+        self._clock = clock
+        self._slots = slots
+
+    def send(self, request: PipelineRequest[Any]) -> PipelineResponse[Any, Any]:
+        if not self._endpoint.holds(request.http_request.url):
+            raise PoolwardenError(
+                f"Azure's answer links to a host other than {self._endpoint.url}, and wasn't followed. "
+                "Check POOLWARDEN_AZURE_ENDPOINT and any proxy in between."
+            )
+        pauses, throttled_pauses = iter(READ_PAUSES), iter(THROTTLED_READ_PAUSES)
+        while True:
+            try:
+                return self._send_once(request)
+            except TemporaryError as error:
+                asked = error.retry_after if isinstance(error, Throttled) else 0.0
+                pause = next(throttled_pauses if isinstance(error, Throttled) else pauses, None)
+                if request.http_request.method != "GET" or pause is None or asked > LONGEST_PAUSE:
+                    raise
+                self._clock.sleep(max(pause, asked))
+
+    def _send_once(self, request: PipelineRequest[Any]) -> PipelineResponse[Any, Any]:
+        try:
+            with self._slots:
+                answer = self.next.send(request)
+                response = answer.http_response
+                body = response.read()
+            if response.status_code >= 300:
+                raise error_for(response)
+            if body or (response.status_code == 200 and request.http_request.method == "GET"):
+                response.json()
+        except ClientAuthenticationError:
+            # azure-identity's message quotes whatever each of its sources printed.
+            raise AccessDenied(
+                "No Azure credential gave a token. Run `az login`, or set AZURE_TENANT_ID, AZURE_CLIENT_ID "
+                "and a secret or federated token file."
+            ) from None
+        except (AzureError, OSError, ValueError) as error:
+            action = action_for(request.http_request.method, request.http_request.url)
+            raise TemporaryError(
+                f"{self._endpoint.url} gave no whole answer to {action} ({type(error).__name__})."
+            ) from error
+        return answer
+
+
+class SignIn(ARMChallengeAuthenticationPolicy):
+    """One thread fetches the token while the rest wait, rather than each running `az`."""
+
+    _turn = threading.Lock()
+
+    def on_request(self, request: PipelineRequest[Any]) -> None:
+        with self._turn:
+            super().on_request(request)

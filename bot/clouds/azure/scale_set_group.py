@@ -1,0 +1,94 @@
+"""A scale set as a group, with what it rules out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.clouds.azure.bodies import AT_REST, Json, dig, read_tags, state_of
+from bot.clouds.azure.bounds import bounds_of, has_schedule
+from bot.clouds.azure.machines import Machine, count_without_leavers, is_flexible
+from bot.clouds.azure.ownership import is_kubernetes, owner_of
+from bot.clouds.azure.preflight import Placement
+from bot.clouds.azure.scale_set_model import is_mix, is_ranked, placement_of, profile_of, sizes_of, subnets_of
+from bot.core.group import Group, Health, Node, Operation
+from bot.core.pool import Location
+
+
+@dataclass(frozen=True, slots=True)
+class Notes:
+    placement: Placement
+    flexible: bool
+    mix: bool
+    generation: str | None
+    """Of the image, as its machines report it."""
+
+
+def scale_set_group(
+    location: Location, body: Json, machines: Sequence[Machine], setting: Json | None
+) -> Group:
+    nodes = tuple(machine.node for machine in machines)
+    capacity, state = dig(body, "sku", "capacity"), state_of(body)
+    count = None if capacity is None else count_without_leavers(capacity, nodes)
+    bounds, owner = bounds_of(body, setting), owner_of(body)
+    generations = (machine.generation for machine in machines if not machine.node.attached)
+    return Group(
+        id=body["id"].lower(),
+        name=body["name"],
+        location=location,
+        sku=sizes_of(body),
+        subnets=subnets_of(body),
+        count=count,
+        min=bounds.min if bounds else None,
+        max=bounds.max if bounds else None,
+        nodes=nodes,
+        tags=read_tags(body.get("tags")),
+        sku_ranked=is_ranked(body),
+        controller=str(owner) if owner else None,
+        refusals=refusals_of(body, setting),
+        kubernetes=is_kubernetes(body),
+        autoscaled=bool(bounds or setting),
+        busy=state not in AT_REST or count != capacity,
+        deleting=state == "deleting",
+        failure=(first_failure(nodes) or "Azure reports that its last operation failed")
+        if state == "failed"
+        else None,
+        native=Notes(
+            placement_of(body), is_flexible(body), is_mix(body), next(filter(None, generations), None)
+        ),
+    )
+
+
+def first_failure(nodes: Sequence[Node]) -> str | None:
+    return next((node.problem for node in nodes if node.health is Health.FAILED), None)
+
+
+def refusals_of(body: Json, setting: Json | None = None) -> dict[Operation, str]:
+    name = body["name"]
+    if owner := owner_of(body):
+        return {
+            Operation.ANY: f"{name} belongs to {owner}. {owner.way_out}, or give the pool the observe policy."
+        }
+    if state_of(body) == "deleting":
+        return {Operation.ANY: f"{name} is being deleted. Wait for that, then remove or change the spec."}
+    if not profile_of(body):
+        return {
+            Operation.ANY: f"{name} is a Flexible scale set without a VM profile, so it can't build machines. "
+            "Manage its VMs directly, and give the pool the observe policy."
+        }
+    refusals = {}
+    mode = dig(body, "properties", "upgradePolicy", "mode") or "Manual"
+    if mode.lower() != "manual":
+        refusals[Operation.REMODEL] = (
+            f"{name} has the upgrade policy {mode}, so Azure would restart its machines undrained. "
+            "Set the policy to Manual (az vmss update --set upgradePolicy.mode=Manual)."
+        )
+    if dig(body, "properties", "resiliencyPolicy", "automaticZoneRebalancingPolicy", "enabled"):
+        refusals[Operation.REPLACE_NODES] = (
+            f"{name} has automatic zone rebalancing on, so Azure could delete undrained machines during "
+            "a rollout. Turn it off until the change is done."
+        )
+    elif setting and has_schedule(setting):
+        refusals[Operation.REPLACE_NODES] = (
+            f"The autoscale setting {setting['name']} has scheduled profiles, whose bounds could make Azure "
+            "delete undrained machines during a rollout. Disable the setting until the change is done."
+        )
+    return refusals

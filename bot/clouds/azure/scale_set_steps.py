@@ -1,0 +1,198 @@
+"""Performs steps on one scale set. Each starts from a fresh read, and writes under that read's etag."""
+
+from typing import Any
+
+from azure.core.rest import HttpResponse
+
+from bot.clouds.azure.bodies import AT_REST, Json, Scope, dig, edit_tags, state_of
+from bot.clouds.azure.bounds import (
+    AUTOSCALE_SETTINGS,
+    Bounds,
+    bounds_as_tags,
+    bounds_of,
+    read_autoscale_settings,
+    with_bounds,
+)
+from bot.clouds.azure.clients import Clients
+from bot.clouds.azure.failures import NotFound
+from bot.clouds.azure.machines import (
+    SCALE_SETS,
+    Machine,
+    count_without_leavers,
+    is_flexible,
+    is_protected,
+    read_machines,
+)
+from bot.clouds.azure.scale_set_group import refusals_of
+from bot.clouds.azure.scale_set_model import is_mix, model_objections, model_patch, subnets_of
+from bot.clouds.azure.writer import Writer, if_unchanged
+from bot.core.errors import Conflict, Refused
+from bot.core.group import Group, Health, Operation
+from bot.core.ports.cloud import BeforeWrite
+from bot.core.steps import Remodel, Remove, Resize, SetProtection, TagEdits
+
+
+class ScaleSetSteps:
+    def __init__(self, clients: Clients, group: Group, before_write: BeforeWrite) -> None:
+        self._clients = clients
+        self._group = group
+        self._scope = Scope.of(group.id)
+        self._path = self._scope.path(SCALE_SETS, group.name)
+        self._address = (self._scope.resource_group, group.name)
+        self._compute = clients.compute(self._scope.subscription)
+        self._writer = Writer(clients, group.id, before_write)
+
+    def tag(self, edits: TagEdits) -> None:
+        self._write_tags(self._read_at_rest(), edits)
+
+    def remodel(self, model: Remodel) -> None:
+        body = self._read_at_rest(Operation.REMODEL)
+        if objections := list(model_objections(model, mix=is_mix(body), subnets=subnets_of(body))):
+            raise Refused(" ".join(objections))
+        if patch := model_patch(body, model):
+            self._writer.finish(self._patch(body, patch))
+
+    def resize(self, step: Resize) -> None:
+        setting = read_autoscale_settings(self._clients, self._scope).get(self._group.id)
+        body = self._read_at_rest()
+        count = self._checked_count(body, step)
+        before = bounds_of(body, setting)
+        after = self._checked_bounds(before, step, count)
+        if not (setting and before and after):
+            tags = {**step.tags, **(bounds_as_tags(after) if after and after != before else {})}
+            self._write_count(body, count, tags)
+        elif count == step.expected:
+            self._write_tags(body, step.tags)  # First, as they record how to put the bounds back.
+            self._move_bounds(setting, before, after)
+        else:
+            # The capacity stays within the bounds throughout, or autoscale would pick machines to delete.
+            widened = before.spanning(after)
+            self._move_bounds(setting, before, widened)
+            self._write_count(body, count, step.tags)
+            self._move_bounds(setting, widened, after)
+
+    def remove(self, step: Remove) -> None:
+        body = self._read()
+        going = self._staying(body, step.nodes)
+        for machine in going:
+            self._check_removable(body, machine)
+        if going:
+            ids: Any = {"instanceIds": [machine.instance_id for machine in going]}
+            self._writer.begin(
+                self._compute.virtual_machine_scale_sets.begin_delete_instances, *self._address, ids
+            )
+
+    def set_protection(self, step: SetProtection) -> None:
+        for machine in self._staying(self._read(), step.nodes):
+            vm = self._read_member(machine)
+            policy = (dig(vm, "properties", "protectionPolicy") or {}) | {
+                "protectFromScaleIn": step.protected
+            }
+            accepted = self._writer.begin(
+                self._compute.virtual_machine_scale_set_vms.begin_update,
+                *self._address,
+                machine.instance_id,
+                {"properties": {"protectionPolicy": policy}},
+                **if_unchanged(vm.get("etag")),
+            )
+            self._writer.finish(accepted)
+
+    def delete(self) -> None:
+        try:
+            body = self._clients.get(self._path)
+        except NotFound:
+            return
+        if state_of(body) == "deleting":
+            return
+        _raise_refusal(body, Operation.DELETE)
+        nodes = [machine.node for machine in read_machines(self._clients, body)]
+        if count_without_leavers(body["sku"]["capacity"], nodes) or any(
+            node.health is not Health.LEAVING for node in nodes
+        ):
+            raise Conflict(f"{self._group.name} isn't empty, so it wasn't deleted.")
+        self._writer.begin(self._compute.virtual_machine_scale_sets.begin_delete, *self._address)
+
+    def _read(self, operation: Operation = Operation.ANY) -> Json:
+        try:
+            body = self._clients.get(self._path)
+        except NotFound:
+            raise Conflict(f"{self._group.name} has been deleted since it was read.") from None
+        _raise_refusal(body, operation)
+        return body
+
+    def _read_at_rest(self, operation: Operation = Operation.ANY) -> Json:
+        body = self._read(operation)
+        if state_of(body) not in AT_REST:
+            raise Conflict(f"Azure is working on {self._group.name}, and a write would cut that short.")
+        return body
+
+    def _read_member(self, machine: Machine) -> Json:
+        try:
+            return self._clients.get(f"{self._path}/virtualMachines/{machine.instance_id}")
+        except NotFound:
+            raise Conflict(f"{machine.node.label} has been deleted since it was read.") from None
+
+    def _staying(self, body: Json, ids: tuple[str, ...]) -> list[Machine]:
+        machines = read_machines(self._clients, body)
+        return [one for one in machines if one.node.id in ids and one.node.health is not Health.LEAVING]
+
+    def _check_removable(self, body: Json, machine: Machine) -> None:
+        """Azure deletes a protected machine if asked by id, and lists Flexible ones without their protection."""
+        node = machine.node
+        if node.attached:
+            raise Refused(f"{node.label} was attached by hand. Detach or delete it yourself.")
+        known = any(seen.id == node.id and seen.protected for seen in self._group.nodes)
+        if not known and (node.protected or (is_flexible(body) and is_protected(self._read_member(machine)))):
+            raise Refused(f"{node.label} is protected from scale-in. Lift the protection to let it go.")
+
+    def _checked_count(self, body: Json, step: Resize) -> int:
+        name, capacity = self._group.name, body["sku"]["capacity"]
+        if capacity != step.expected:
+            raise Conflict(f"The capacity of {name} is now {capacity}, not {step.expected}.")
+        if step.count is not None and step.count < capacity:
+            held = sum(one.node.health is not Health.LEAVING for one in read_machines(self._clients, body))
+            if held > step.count:
+                raise Conflict(f"{name} holds {held} machines, so Azure would pick some to delete.")
+        return step.expected if step.count is None else step.count
+
+    def _checked_bounds(self, before: Bounds | None, step: Resize, count: int) -> Bounds | None:
+        name = self._group.name
+        if before is None:
+            if step.min is not None or step.max is not None:
+                raise Conflict(
+                    f"{name} has neither an autoscale setting nor min and max tags to hold bounds."
+                )
+            return None
+        after = before.moved(step.min, step.max)
+        if count > step.expected or after != before:
+            if count > after.max and before.max != self._group.max:
+                raise Conflict(f"The max of {name} is now {before.max}.")
+            after.require_room_for(count if count > step.expected or after.max < before.max else 0, name)
+        return after
+
+    def _write_count(self, body: Json, count: int, edits: TagEdits) -> None:
+        if count == body["sku"]["capacity"]:
+            self._write_tags(body, edits)
+        else:
+            tags = {"tags": edit_tags(body.get("tags"), edits)} if edits else {}
+            self._patch(body, {"sku": body["sku"] | {"capacity": count}, **tags})
+
+    def _write_tags(self, body: Json, edits: TagEdits) -> None:
+        tags = edit_tags(body.get("tags"), edits)
+        if tags != (body.get("tags") or {}):
+            self._writer.finish(self._patch(body, {"tags": tags}))
+
+    def _move_bounds(self, setting: Json, before: Bounds, after: Bounds) -> None:
+        if after != before:
+            path = self._scope.path(AUTOSCALE_SETTINGS, setting["name"])
+            self._writer.put(path, with_bounds(setting, after))
+
+    def _patch(self, body: Json, patch: Json) -> HttpResponse:
+        update = self._compute.virtual_machine_scale_sets.begin_update
+        return self._writer.begin(update, *self._address, patch, **if_unchanged(body.get("etag")))
+
+
+def _raise_refusal(body: Json, operation: Operation) -> None:
+    refusals = refusals_of(body)
+    if reason := refusals.get(Operation.ANY) or refusals.get(operation):
+        raise Refused(reason)

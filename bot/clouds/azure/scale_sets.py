@@ -1,0 +1,165 @@
+"""The cloud port for Azure virtual machine scale sets."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Final, assert_never
+
+from bot.clouds.azure.bodies import Json, Scope, keyword
+from bot.clouds.azure.bounds import read_autoscale_settings
+from bot.clouds.azure.bulk import attempt, unwrap
+from bot.clouds.azure.clients import Clients
+from bot.clouds.azure.failures import NotFound, words
+from bot.clouds.azure.inventory import observe_scale_sets, read_groups
+from bot.clouds.azure.machines import SCALE_SETS
+from bot.clouds.azure.ownership import AKS, owner_of
+from bot.clouds.azure.preflight import Demand, Preflight
+from bot.clouds.azure.scale_set_group import Notes, first_failure
+from bot.clouds.azure.scale_set_model import (
+    creation_body,
+    model_objections,
+    placement_of,
+    sizes_of,
+    subnets_of,
+)
+from bot.clouds.azure.scale_set_steps import ScaleSetSteps
+from bot.clouds.azure.writer import IF_MISSING, Writer
+from bot.core.errors import Conflict, PoolwardenError, Refused
+from bot.core.group import Group
+from bot.core.pool import Location, Pool
+from bot.core.ports.cloud import BeforeWrite, NameRule, Query, Sighting
+from bot.core.steps import (
+    Create,
+    Delete,
+    GroupStep,
+    Remodel,
+    Remove,
+    Resize,
+    SetProtection,
+    SetRebalancing,
+    Tag,
+    Tidy,
+)
+
+LONGEST_NAME: Final = 35
+"""A Flexible machine's name has at most 44 characters, and adds nine to its set's."""
+
+
+class ScaleSetCloud:
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
+        self._preflight = Preflight(clients)
+
+    def observe(self, queries: Sequence[Query]) -> Mapping[Query, Sighting | PoolwardenError]:
+        return observe_scale_sets(self._clients, queries)
+
+    def discover(self, location: Location) -> Sequence[Group]:
+        return unwrap(attempt(self._discover, Scope.at(location)))
+
+    def preflight(self, group: Group, model: Remodel, extra_nodes: int) -> Sequence[str]:
+        notes: Notes = group.native
+        if objections := list(model_objections(model, mix=notes.mix, subnets=group.subnets)):
+            return objections
+        demand = Demand(
+            Scope.of(group.id).subscription,
+            notes.placement,
+            sizes=model.sku or group.sku or (),
+            subnet=next(iter(model.subnets or group.subnets or ()), None),
+            extra_nodes=extra_nodes,
+            replaced=[node for node in group.present if not node.attached and not notes.mix],
+            image_runs_on=group.sku or (),
+            generation=notes.generation,
+        )
+        return self._preflight.objections(demand)
+
+    def preflight_create(self, step: Create) -> Sequence[str]:
+        try:
+            body = _checked_body(step)
+        except Refused as refusal:
+            return [str(refusal)]
+        subscription, subnet = Scope.at(step.location).subscription, next(iter(subnets_of(body) or ()), None)
+        return self._preflight.objections(
+            Demand(subscription, placement_of(body), sizes_of(body) or (), subnet, step.count)
+        )
+
+    def launch_failure(self, group: Group, since: float) -> str | None:
+        notes: Notes = group.native
+        if (failure := first_failure(group.nodes)) or group.failure is None:
+            return failure
+        if notes.flexible:
+            return group.failure  # It has no instance view to ask.
+        view = self._clients.get(Scope.of(group.id).path(SCALE_SETS, group.name) + "/instanceView")
+        errors = (status for status in view.get("statuses") or () if keyword(status, "level") == "error")
+        return next((words(status) for status in errors if not _is_before(status, since)), None)
+
+    def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
+        return NameRule(LONGEST_NAME, hyphens=True)
+
+    def perform(self, group: Group, step: GroupStep, before_write: BeforeWrite) -> None:
+        if isinstance(step, Tidy):
+            return  # A scale set holds its own model, so changing that leaves nothing behind.
+        self._clients.write_limits.check(group.id)
+        steps = ScaleSetSteps(self._clients, group, before_write)
+        match step:
+            case Tag():
+                steps.tag(step.edits)
+            case Resize():
+                steps.resize(step)
+            case Remodel():
+                steps.remodel(step)
+            case Remove():
+                steps.remove(step)
+            case SetProtection():
+                steps.set_protection(step)
+            case Delete():
+                steps.delete()
+            case SetRebalancing():
+                raise Refused(f"poolwarden doesn't switch zone rebalancing on {group.name}. Set it in Azure.")
+            case _:
+                assert_never(step)
+
+    def create(self, step: Create, before_write: BeforeWrite) -> None:
+        scope, body = Scope.at(step.location), _checked_body(step)
+        path = scope.path(SCALE_SETS, step.name)
+        try:
+            # A PUT also updates, so the condition on it isn't trusted alone.
+            self._clients.get(path)
+        except NotFound:
+            put = self._clients.compute(scope.subscription).virtual_machine_scale_sets.begin_create_or_update
+            resource_group = step.location.resource_group
+            Writer(self._clients, path, before_write).begin(
+                put, resource_group, step.name, body, **IF_MISSING
+            )
+        else:
+            raise Conflict(f"A scale set named {step.name} exists already.")
+
+    def _discover(self, scope: Scope) -> list[Group]:
+        bodies = self._clients.all(scope.path(SCALE_SETS))
+        of_aks = {body["id"] for body in bodies if (owner := owner_of(body)) and owner.service == AKS}
+        agent_pools: list[Group] = []
+        # A resource group may hold a cluster whose scale sets are elsewhere.
+        if of_aks or scope.resource_group:
+            from bot.clouds.azure.agent_pools import AgentPoolCloud
+
+            node_scopes = {Scope.of(set_id) for set_id in of_aks}
+            agent_pools, covered = AgentPoolCloud(self._clients).discover_behind(scope, node_scopes)
+            bodies = [
+                body for body in bodies if body["id"] not in of_aks or Scope.of(body["id"]) not in covered
+            ]
+        settings = read_autoscale_settings(self._clients, scope) if bodies else {}
+        return [*map(unwrap, read_groups(self._clients, bodies, settings).values()), *agent_pools]
+
+
+def _checked_body(step: Create) -> Json:
+    try:
+        return creation_body(step)
+    except (LookupError, TypeError, AttributeError):
+        raise Refused(
+            "The template isn't shaped like a scale set. Compare it with `az rest` output."
+        ) from None
+
+
+def _is_before(status: Json, since: float) -> bool:
+    try:
+        return datetime.fromisoformat(status["time"]).timestamp() < since
+    except (KeyError, ValueError):
+        return False

@@ -43,7 +43,8 @@ def main(arguments: list[str] | None = None) -> int:
     except PoolwardenError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
     except typer.TyperException as error:
-        error.show()  # Typer would exit with 2, which here means that something differs
+        # Left to itself Typer exits with 2, which here means that something differs.
+        error.show()  # type: ignore[attr-defined]
     except typer.Abort:
         print("Interrupted.", file=sys.stderr)
     return 1

@@ -69,10 +69,10 @@ def _describe(situation: Situation, findings: list[Finding]) -> tuple[Status, st
     if any(finding.reading.differs for finding in findings):
         return Status.DRIFTED, ""
     if stale := {node.id for finding in findings for node in finding.reading.stale}:
+        fields = " and ".join(finding.field for finding in findings)
         return Status.DRIFTED, (
-            f"The group matches Git, but {counted(len(stale))} of it "
-            f"{'has' if len(stale) == 1 else 'have'} another {' or '.join(each.field for each in findings)}. "
-            f"To replace {'it' if len(stale) == 1 else 'them'}: `poolwarden reconcile --revert {situation.pool.name}`."
+            f"The group matches Git, but its nodes differ in {fields}. To replace {counted(len(stale))}, run "
+            f"`poolwarden reconcile --revert {situation.pool.name}`."
         )
     return Status.SYNCED, ""
 

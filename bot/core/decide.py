@@ -53,8 +53,8 @@ def decide(situation: Situation) -> Decision:
     if midway and (meddled := interference(assessment.findings, job.intent.found)):
         job = replace(job, intent=replace(job.intent, nodes_at_remodel=None))
         upcoming = blocked(
-            f"Paused: {' and '.join(meddled)} changed in the cloud during this rollout. Accept that in Git, or "
-            f"undo it with `poolwarden reconcile --revert {situation.pool.name}`."
+            f"Paused: {' and '.join(meddled)} changed in the cloud during this rollout. Accept that in Git, "
+            f"or undo it with `poolwarden reconcile --revert {situation.pool.name}`."
         )
     elif flap := next(refusals.flapping(situation, assessment.aimed), None):
         kept = base.record and replace(base.record, intent=before and replace(before, holds_slot=False))

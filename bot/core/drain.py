@@ -35,7 +35,7 @@ def drain(job: Job, victims: Sequence[Node]) -> Drain:
         else:
             workload = situation.workloads.get(member.name)
             settled = abs(situation.now - member.draining_since) >= CONNECTIONS_CLOSE_IN
-            if workload and not workload.pods and settled:
+            if workload and _is_vacated(member, workload) and settled:
                 empty.append(node)
             else:
                 busy.append((member, workload or Workload()))
@@ -44,6 +44,11 @@ def drain(job: Job, victims: Sequence[Node]) -> Drain:
         acts = (Act(Cordon(member.name, situation.now)) for member in cordons)
         return Drain(tuple(empty), working(f"Cordoning {listed([member.name for member in cordons])}.", acts))
     return Drain(tuple(empty), _evict(job, busy) if busy else None)
+
+
+def _is_vacated(member: Member, workload: Workload) -> bool:
+    # A dead kubelet never confirms that an evicted pod has stopped.
+    return not workload.pods or not (member.ready or workload.evictable or workload.forbids)
 
 
 def _evict(job: Job, busy: Sequence[tuple[Member, Workload]]) -> Next:

@@ -49,12 +49,10 @@ def _old_nodes(job: Job, group: Group, marks: Marks) -> list[Node]:
 def _has_arrived(job: Job, group: Group, marks: Marks) -> bool:
     if group.count is not None and group.count != job.budget.target:
         return False
-    if not marks.guarded or (
-        all(node.id in job.roster.originals for node in group.present) and not job.intent.checked
-    ):
-        return True
-    launched = [node for node in group.present if node.id not in job.roster.originals]
-    return len(group.present) >= job.budget.target and job.roster.count_ready(launched) == len(launched)
+    # Guards stay on until the last new node has proved itself.
+    nodes = group.present
+    complete = len(nodes) >= job.budget.target and not any(map(job.roster.is_coming_up, nodes))
+    return complete or not marks.guarded
 
 
 def _finish(job: Job, group: Group, marks: Marks) -> Next:

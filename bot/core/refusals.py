@@ -45,8 +45,9 @@ def policy_limits(job: Job, aimed: Sequence[Finding]) -> Iterator[str]:
         most = max(1, limit.rounded_down(start))
         if start - target > most:
             yield (
-                f"Going from {start} to {counted(target)} removes {start - target}, and the maxScaleDown of policy "
-                f"{policy.name} ({limit}) allows {most}. Shrink in smaller steps, or raise the limit."
+                f"Going from {start} to {counted(target)} removes {start - target}, and the "
+                f"maxScaleDown of policy {policy.name} ({limit}) allows {most}. Shrink in smaller steps, or "
+                "raise the limit."
             )
 
 
@@ -66,8 +67,8 @@ def flapping(situation: Situation, aimed: Sequence[Finding]) -> Iterator[str]:
         if is_new_revert(finding) and len(reverts.get(finding.field, ())) >= REVERTS_PER_DAY:
             remedy = "use count: {min, max}" if finding.field == COUNT else "remove the field from the spec"
             yield (
-                f"{finding.field} has been reverted {REVERTS_PER_DAY} times in a day, so something else owns it. "
-                f"Stop that, or {remedy}."
+                f"{finding.field} has been reverted {REVERTS_PER_DAY} times in a day, so something else "
+                f"owns it. Stop that, or {remedy}."
             )
 
 
@@ -77,8 +78,8 @@ def unsettled_model(job: Job, findings: Sequence[Finding]) -> Iterator[str]:
         undecided = finding.action in (Action.PROPOSE, Action.REPORT)
         if undecided and finding.reading.differs and finding.field not in SIZE_FIELDS:
             yield (
-                f"New nodes would get the {finding.field} that the cloud has and Git doesn't. Accept it in Git, or "
-                f"undo it with `poolwarden reconcile --revert {job.situation.pool.name}`."
+                f"New nodes would get the {finding.field} that the cloud has and Git doesn't. Accept it in "
+                f"Git, or undo it with `poolwarden reconcile --revert {job.situation.pool.name}`."
             )
 
 
@@ -131,6 +132,6 @@ def futile(job: Job, group: Group) -> Iterator[str]:
     for node in group.present if known is not None else ():
         if node.id in job.stale and node.id not in (known or ()):
             yield (
-                f"The cloud built {node.label} as {node.sku} in {node.subnet} after the model had changed, so "
-                "replacing more nodes wouldn't help. Find what overrides the model, then remove that node."
+                f"The cloud built {node.label} as {node.sku} in {node.subnet} after the model had changed, "
+                "so replacing more nodes wouldn't help. Find what overrides the model, then remove that node."
             )

@@ -21,7 +21,7 @@ def begin_move(job: Job, group: Group, sizes: Sizes) -> Next:
     pool, temporary = situation.pool, situation.pool.rollout.temporary_name
     if situation.temporary_name_taken:
         return blocked(
-            f"{temporary} exists and isn't this pool's. Choose another rollout.temporaryName, or remove that pool."
+            f"{temporary} exists and isn't this pool's. Choose another rollout.temporaryName, or remove it."
         )
     if job.gate:
         return Next(Stage.HELD, job.gate)

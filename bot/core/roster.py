@@ -31,6 +31,10 @@ class Roster:
         member = self.member(node)
         return member is not None and member.ready and not member.unschedulable
 
+    def is_coming_up(self, node: Node) -> bool:
+        """Launched during this change, and not ready yet."""
+        return node.id not in self.originals and not self.is_ready(node) and not self.is_draining(node)
+
     def count_ready(self, nodes: Iterable[Node]) -> int:
         return sum(map(self.is_ready, nodes))
 

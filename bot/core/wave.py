@@ -31,9 +31,10 @@ def plan_wave(job: Job, old: Sequence[Node], new: Sequence[Node], unlaunched: in
 
     total = len(old) + new_count
     launch = max(0, min(next_new - new_count, budget.ceiling - total - (leaving if old or job.aims else 0)))
-    victims = _choose(
-        job, _replacement_order(job, old, new), len(old) - next_old, spare_ready, drains_finish=True
-    )
+    # A wave's launches all come up before its drains begin, so that waves stay whole and pods move once.
+    coming_up = launch or unlaunched > 0 or any(map(roster.is_coming_up, new))
+    most = 0 if coming_up else len(old) - next_old
+    victims = _choose(job, _replacement_order(job, old, new), most, spare_ready, drains_finish=True)
     spare_ready -= roster.count_ready(victims)
     victims += _choose(
         job, _shrink_order(job, new, len(new) - budget.target), len(new) - budget.target, spare_ready
@@ -103,8 +104,8 @@ def failed_nodes(job: Job, new: Sequence[Node]) -> list[Node]:
 
 def launch_failed(words: str | None) -> str:
     return (
-        f"The cloud could not launch a node: {(words or 'it gave no reason').rstrip('.')}. The remaining nodes "
-        "stay. It is tried again on a later pass; revert the change in Git to roll back."
+        f"The cloud could not launch a node: {(words or 'it gave no reason').rstrip('.')}. The remaining "
+        "nodes stay. It is tried again on a later pass; revert the change in Git to roll back."
     )
 
 

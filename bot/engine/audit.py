@@ -51,6 +51,7 @@ def _events(before: Record | None, after: Record) -> Iterator[str]:
         if name in aims and aims[name] != earlier.get(name) and seen.origin:
             yield f"set {name} to {json.dumps(seen.git)} (origin {seen.origin})"
         elif name not in aims and seen.origin and not unchanged:
-            yield f"see {name} at {json.dumps(seen.live)}, Git has {json.dumps(seen.git)} (origin {seen.origin})"
+            live, git = json.dumps(seen.live), json.dumps(seen.git)
+            yield f"see {name} at {live}, Git has {git} (origin {seen.origin})"
     if before and before.intent and not after.intent:
         yield "end the change"

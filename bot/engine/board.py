@@ -97,8 +97,8 @@ class Board:
                 bound[key] = bind(pool, sighting, self.owner, state), sighting
             except PoolwardenError as error:
                 self._fail(key, pool, error)
-        for key, error in list(self._double_claims(pools, bound)):
-            self._fail(key, pools[key], error)
+        for key, clash in list(self._double_claims(pools, bound)):
+            self._fail(key, pools[key], clash)
             bound.pop(key, None)
 
         by_pool = defaultdict(list)

@@ -10,7 +10,7 @@ from bot.core.forecast import forecast
 from bot.core.group import Group, Health
 from bot.core.outcome import Forecast, Outcome, PoolOutcome, Status
 from bot.core.policy import Action
-from bot.core.roster import Roster, counted, listed
+from bot.core.roster import Roster, listed
 from bot.core.situation import Situation
 from bot.core.values import NODE_FIELDS
 from bot.engine.board import Board, Entry
@@ -105,7 +105,7 @@ def _stranded(ports: Ports, situation: Situation, group: Group) -> Iterator[str]
     if pods is None:
         yield f"The pool gets a new name, which strands any workload that selects {selector}. {remedy}"
     elif pods:
-        yield f"The new name strands {counted(len(pods), 'pod')} selecting {selector}: {listed(pods)}. {remedy}"
+        yield f"The new name strands the pods that select {selector}: {listed(pods)}. {remedy}"
 
 
 def summarise(board: Board, options: Options, pools: Sequence[PoolOutcome]) -> Outcome:

@@ -60,8 +60,9 @@ def cost(forecast: Forecast) -> str:
     what = " and ".join(f"{verb} {counted(number)}" for number, verb in moves if number) or "touches no node"
     if not forecast.removed:
         return what
+    route = ", by way of a new group" if forecast.new_group else ""
     return (
-        f"{what} in {counted(forecast.waves, 'wave')}{', by way of a new group' if forecast.new_group else ''}; "
+        f"{what} in {counted(forecast.waves, 'wave')}{route}; "
         f"at most {counted(forecast.peak_total)} in all, at least {forecast.lowest_ready} ready"
     )
 

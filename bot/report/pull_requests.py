@@ -25,10 +25,11 @@ class PullRequestWording:
         if len(title) > LONGEST_TITLE or not re.fullmatch(r"[\w .,-]+", title):
             title = f"Accept the live {', '.join(change.field for change in changes)} of {pool.name}"
         revert = code(f"poolwarden reconcile{self._root_flag} --revert {pool.name}")
+        group = f"{code(pool.cloud_name or '')} in {code(str(pool.location))}"
         blocks = [
-            f"Pool {code(pool.name)} differs from its group {code(pool.cloud_name or '')} in {code(str(pool.location))}.",
+            f"Pool {code(pool.name)} differs from its group, {group}.",
             "\n".join(change_table(changes, with_action=False)),
-            f"- **Merge** to accept the live {'value' if len(changes) == 1 else 'values'}. {_consequence(if_merged)}\n"
+            f"- **Merge** to accept what is live. {_consequence(if_merged)}\n"
             f"- **To keep Git's**, run {revert}. This pull request then closes itself.\n"
             "- **For another value**, edit this branch and merge.\n"
             "- **Close** to stop this proposal. Nothing is reverted.",

@@ -1,6 +1,6 @@
 """A YAML document as data that remembers its lines, and how each scalar was written.
 
-YAML's own typing loses text (012345678901, 1.30, 12e3), so scalars stay strings until a key says what it wants.
+YAML's own typing loses text (012345678901, 1.30, 12e3), so scalars stay strings until a key reads them.
 """
 
 import re

@@ -50,9 +50,6 @@ class FileCache:
         self._results: dict[tuple[Parser[Any], str], tuple[str, Any]] = {}
         self._used: set[tuple[Parser[Any], str]] = set()
 
-    def __len__(self) -> int:
-        return len(self._results)
-
     def parse(self, tree: Tree, entries: Sequence[Entry], parser: Parser[T]) -> dict[str, T | Problem]:
         results: dict[str, T | Problem] = {}
         changed = []

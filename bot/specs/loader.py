@@ -40,7 +40,7 @@ class YamlSpecs:
                 policies.withhold(draft.name, draft.source.file)
                 file_problems += [Problem(f.message, draft.source.file, f.line) for f in draft.faults]
         drafts = [draft for draft in drafts if not (draft.kind == "policy" and draft.name)]
-        defaults = spec and (spec.defaults or Defaults.model_construct())
+        defaults = (spec.defaults or Defaults.model_construct()) if spec else None
         pools, pool_problems = Assembly(defaults, policies, self._templates(tree, drafts)).pools(drafts)
         self._files.forget_unused()
         in_pools = sorted(file_problems + pool_problems, key=lambda each: (each.file or "", each.line or 0))

@@ -41,7 +41,7 @@ def _draft(path: str, document: Document) -> PolicyDraft:
         name = None if document.faults else scalars.name(document.peek("name"))
     except ValueError:
         name = None
-    return PolicyDraft(path, document.line("name"), name, spec and spec.to_policy(), tuple(faults))
+    return PolicyDraft(path, document.line("name"), name, spec.to_policy() if spec else None, tuple(faults))
 
 
 @cache

@@ -80,7 +80,7 @@ def _draft(path: str, document: Document) -> Draft:
         source,
         name if name and name.isprintable() and len(name) <= 253 else None,
         tuple(faults),
-        pool=spec and _pool(spec, source),
+        pool=_pool(spec, source) if spec else None,
         rollout=spec.rollout if spec else None,
         policy=spec.policy if spec else None,
         kind=kind,

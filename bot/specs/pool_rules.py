@@ -77,10 +77,10 @@ def _temporary_name(spec: PoolSpec, name: str) -> Iterator[str]:
     if spec.aks:
         longest = 6 if str((spec.aks.settings or {}).get("osType")).lower() == "windows" else 12
         if len(name) > longest or not re.fullmatch(r"[a-z][a-z0-9]*", name):
-            yield f"AKS won't take {shown(name)}; use up to {longest} lower-case letters and digits, a letter first"
+            yield f"AKS won't take {shown(name)}; use up to {longest} of a-z and 0-9, a letter first"
     elif not spec.eks:
         yield "only eks and aks pools are replaced under another name; remove the key"
     elif not _EKS_NAME.fullmatch(name):
-        yield f"EKS won't take {shown(name)}; use up to 63 letters, digits, '-' and '_', a letter or digit first"
+        yield f"EKS won't take {shown(name)}; use up to 63 letters and digits, with - or _ between"
     if name.casefold() == (spec.cloud_name or spec.name).casefold():
         yield f"{shown(name)} is the group's own name; choose another"

@@ -112,7 +112,7 @@ def _of_model(asg: Json) -> list[tuple[str, ...]]:
         )
         found.append((reason, Operation.REPLACE_NODES, Operation.REMODEL))
     if "WarmPoolConfiguration" in asg:
-        reason = "The group has a warm pool, which would bring in nodes of the old kind. Delete the warm pool first."
+        reason = "The group has a warm pool, which would bring in old nodes. Delete the warm pool first."
         found.append((reason, Operation.REPLACE_NODES))
     return found
 

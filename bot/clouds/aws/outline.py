@@ -45,7 +45,7 @@ def outline(asg: Json, location: Location) -> Outline:
         autoscaled=marks.is_autoscaled(tags),
         deleting=bool(asg.get("Status")),
         rebalancing="AZRebalance" not in marks.suspended(asg),
-        zones=tuple(asg.get("AvailabilityZones", ())),
+        zones=tuple(sorted(asg.get("AvailabilityZones", ()))),
     )
     return Outline(group, None if overrides else template_of(asg), asg.get("LaunchConfigurationName"))
 

@@ -14,7 +14,7 @@ def active_refresh(api: Api, name: str) -> list[str]:
         "autoscaling:DescribeInstanceRefreshes", "InstanceRefreshes", AutoScalingGroupName=name
     )
     return [
-        f"Instance refresh {refresh['InstanceRefreshId']} is replacing the group's nodes. Let it end, or cancel it."
+        f"Instance refresh {refresh['InstanceRefreshId']} is under way. Let it end, or cancel it."
         for refresh in refreshes
         if refresh["Status"] in _ACTIVE_REFRESH
     ]
@@ -50,9 +50,7 @@ def launch_problems(
         if subnet not in known
     ]
     if len(networks := sorted({subnet["VpcId"] for subnet in known.values()})) > 1:
-        problems.append(
-            f"The subnets span {' and '.join(networks)}. Keep to one VPC, or make a new pool in the other."
-        )
+        problems.append(f"The subnets span {' and '.join(networks)}. Keep to one VPC, or make a new pool.")
     free = sum(subnet["AvailableIpAddressCount"] for subnet in targets)
     if targets and free < nodes:
         problems.append(

@@ -1,0 +1,177 @@
+"""A simulated Auto Scaling group: where its instance type comes from, and how it rebalances."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from bot.sandbox.aws.region import Region, Template
+from bot.sandbox.aws.wire import Json
+from bot.sandbox.fleet import Cause, Identity, Machine, SimGroup
+
+REBALANCE = "AZRebalance"
+
+
+class SimAsg(SimGroup):
+    """It launches from `overrides` if it has any, else from `template`, else from `configuration`."""
+
+    def __init__(
+        self,
+        region: Region,
+        name: str,
+        *,
+        template: Template | None,
+        version: str = "1",
+        overrides: Sequence[Json] = (),
+        configuration: str | None = None,
+        **common: Any,
+    ) -> None:
+        self.region = region
+        self.template = template
+        self.version = version
+        self.overrides = list(overrides)
+        self.distribution: Json | None = {} if overrides else None
+        """None unless it has a mixed instances policy."""
+        self.configuration = configuration
+        self.suspended: set[str] = set()
+        self.propagated: set[str] = set()
+        """The tags that reach its instances."""
+        self.extras: Json = {}
+        """More fields of its description, such as WarmPoolConfiguration."""
+        self.refresh: str | None = None
+        """The status of its latest instance refresh."""
+        self.scaling_policy = False
+        self.guards: set[str] = set()
+        """The processes suspended and the instances protected through the API."""
+        self._uneven_since: float | None = None
+        super().__init__(region.fleet, name, sku=self.sku, **common)
+
+    @property
+    def asg_name(self) -> str:
+        return self.name
+
+    @property
+    def asg_tags(self) -> dict[str, str]:
+        return self.tags
+
+    @property
+    def sku(self) -> tuple[str, ...]:
+        if self.overrides:
+            return tuple(each["InstanceType"] for each in self.overrides if "InstanceType" in each)
+        if self.template:
+            held = self.template.data(self.version).get("InstanceType")
+            return (held,) if held else ()
+        return (self.region.configurations[self.configuration or ""],)
+
+    @sku.setter
+    def sku(self, types: tuple[str, ...]) -> None:
+        """As a person would do it in the console."""
+        if types == self.sku:
+            return
+        if self.template is None:
+            self.configuration = f"{self.name}-{next(self.fleet.serials)}"
+            self.region.configurations[self.configuration] = types[0]
+        elif self.overrides or len(types) > 1:
+            self.overrides = [{"InstanceType": each} for each in types]
+            self.distribution = self.distribution or {}
+        else:
+            number = self.template.add_version(InstanceType=types[0])
+            if self.version == "$Default":
+                self.template.default = number
+            elif self.version != "$Latest":
+                self.version = str(number)
+
+    @property
+    def zones(self) -> list[str]:
+        return sorted({zone for _, zone in self.placements() if zone})
+
+    def put_on_standby(self, machine: Machine) -> None:
+        with self.console():
+            machine.details["standby"] = True
+            machine.removed_by = Cause.CONSOLE
+            self.desired -= 1
+
+    def identify(self, zone: str | None) -> Identity:
+        serial = next(self.fleet.serials)
+        instance = f"i-{serial:017x}"
+        address = f"ip-10-{serial >> 16}-{serial >> 8 & 255}-{serial & 255}"
+        return Identity(
+            instance, f"aws:///{zone}/{instance}", f"{address}.{self.region.name}.compute.internal"
+        )
+
+    def launch_skus(self) -> Sequence[str]:
+        return self.sku or ("m5.large",)  # Stands for whatever its attributes select.
+
+    def placements(self) -> Sequence[tuple[str | None, str | None]]:
+        placed = [(subnet, self.region.subnets[subnet].zone) for subnet in self.subnets]
+        return placed or [(None, self.region.zones[0])]
+
+    def may_launch(self) -> bool:
+        template_gone = self.template and self.region.templates.get(self.template.name) is not self.template
+        return "Launch" not in self.suspended and not template_gone
+
+    def launched(self, machine: Machine) -> None:
+        self.region.group_of_instance[machine.id] = self
+
+    def scale_in(self) -> None:
+        if "Terminate" not in self.suspended:
+            super().scale_in()
+
+    def act(self) -> None:
+        now = self.fleet.clock.now()
+        if self.region.quirks.subnet_swap == "replace":
+            for machine in self._in_dropped_subnets(self.active):
+                self._replace(machine)
+        if self._misplaced() is None:
+            self._uneven_since = None
+        elif self._uneven_since is None:
+            self._uneven_since = now
+        elif now - self._uneven_since >= self.region.quirks.rebalance_delay:
+            while machine := self._misplaced():
+                self._replace(machine)
+
+    def leftovers(self) -> list[str]:
+        protected = {machine.id for machine in self.active if machine.protected}
+        found = [f"{process} is suspended" for process in sorted(self.guards & self.suspended)]
+        found += [f"{instance} is protected from scale-in" for instance in sorted(self.guards & protected)]
+        return found + [
+            f"launch template {copy.name} is unused" for copy in self.copies() if not self._uses(copy)
+        ]
+
+    def copies(self) -> list[Template]:
+        return [
+            each
+            for each in self.region.templates.values()
+            if each.tags.get("poolwarden-copy-for") == self.copy_tag
+        ]
+
+    @property
+    def copy_tag(self) -> str:
+        return self.name
+
+    def _uses(self, template: Template) -> bool:
+        return any(group.template is template and not group.deleting for group in self.region.groups.values())
+
+    def _replace(self, machine: Machine) -> None:
+        self.remove(machine, Cause.REBALANCE, decrement=False)
+        self.fill(self.fleet.clock.now())
+
+    def _in_dropped_subnets(self, machines: list[Machine]) -> list[Machine]:
+        return [
+            each
+            for each in machines
+            if each.subnet not in self.subnets and each.zone in self.zones and each.subnet
+        ]
+
+    def _misplaced(self) -> Machine | None:
+        """The instance that rebalancing would take next."""
+        if self.suspended & {REBALANCE, "Terminate"} or not self.may_launch() or self.size != self.desired:
+            return None
+        machines = self.active
+        sizes = Counter(machine.zone for machine in machines)
+        zones = self.zones
+        fewest = min(sizes[zone] for zone in zones)
+        victims = [each for each in machines if each.zone not in zones or sizes[each.zone] > fewest + 1]
+        if self.region.quirks.subnet_swap == "rebalance":
+            victims += self._in_dropped_subnets(machines)
+        victim = next((machine for machine in victims if not machine.protected), None)
+        return victim if victim and not self.fleet.obstacle(self.launch_skus()[0]) else None

@@ -1,0 +1,148 @@
+"""A simulated EKS managed node group, which is also the Auto Scaling group behind it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bot.sandbox.aws.group import SimAsg
+from bot.sandbox.aws.region import Region, Template
+from bot.sandbox.aws.views import explain
+from bot.sandbox.aws.wire import Json
+
+KUBERNETES_VERSION = "1.33"
+NAME_LABEL = "eks.amazonaws.com/nodegroup"
+
+
+class SimNodeGroup(SimAsg):
+    """`name` and `tags` are the node group's; `asg_name` and `asg_tags` are those of the group behind it."""
+
+    drains_on_delete = True
+
+    def __init__(
+        self,
+        region: Region,
+        eks_cluster: str,
+        name: str,
+        *,
+        instance_types: Sequence[str],
+        settings: Mapping[str, Any],
+        source: tuple[Template, int] | None = None,
+        **common: Any,
+    ) -> None:
+        self.eks_cluster = eks_cluster
+        self.source = source
+        """The user's launch template and version. EKS launches from a private copy."""
+        self.instance_types = list(instance_types)
+        data = source[0].versions[source[1]] if source else {}
+        self.settings = _with_defaults(settings, data if source else None)
+        self._asg_name = f"eks-{name}-{next(region.fleet.serials):08x}"
+        self._asg_tags = {
+            "eks:cluster-name": eks_cluster,
+            "eks:nodegroup-name": name,
+            "k8s.io/cluster-autoscaler/enabled": "true",
+            f"k8s.io/cluster-autoscaler/{eks_cluster}": "owned",
+            f"kubernetes.io/cluster/{eks_cluster}": "owned",
+        }
+        super().__init__(
+            region,
+            name,
+            template=region.add_template(self._asg_name, dict(data)),
+            overrides=[{"InstanceType": sku} for sku in instance_types or [data["InstanceType"]]],
+            labels=self.settings.get("labels", {}) | {NAME_LABEL: name},
+            **common,
+        )
+        self.recorded_desired = self.desired
+        """EKS doesn't notice changes that are made to the Auto Scaling group."""
+        self.creating_until: float | None = None
+        self.issue: Json | None = None
+        """What made its creation fail."""
+        self.update: tuple[float, Json, Json] | None = None
+        """When the pending update is due, with the sizes and settings that it brings."""
+
+    @property
+    def asg_name(self) -> str:
+        return self._asg_name
+
+    @property
+    def asg_tags(self) -> dict[str, str]:
+        return self._asg_tags
+
+    @property
+    def copy_tag(self) -> str:
+        return f"eks:{self.eks_cluster}:{self.name}"
+
+    @property
+    def arn(self) -> str:
+        place = f"{self.region.name}:{self.region.account}"
+        return f"arn:aws:eks:{place}:nodegroup/{self.eks_cluster}/{self.name}/{self.asg_name[-8:]}"
+
+    @property
+    def status(self) -> str:
+        self.settle()
+        if self.deleting:
+            return "DELETING"
+        if self.creating_until is not None:
+            return "CREATING"
+        if self.issue:
+            return "CREATE_FAILED"
+        return "UPDATING" if self.update else "ACTIVE"
+
+    def register(self, *, booted: bool) -> "SimNodeGroup":
+        if not booted:
+            delay = self.fleet.boot_delay if self.desired else self.region.quirks.eks_delay
+            self.creating_until = self.fleet.clock.now() + delay
+        self.region.clusters.setdefault(self.eks_cluster, {})[self.name] = self
+        self.region.groups[self.asg_name] = self
+        return self.fleet.add(self, booted=booted)
+
+    def set_sku(self, sku: str | Sequence[str]) -> None:
+        raise ValueError("EKS can't change the instance types of a node group")
+
+    def set_subnets(self, subnets: Sequence[str]) -> None:
+        raise ValueError("EKS can't change the subnets of a node group")
+
+    def settle(self) -> None:
+        with self.fleet.lock:
+            now = self.fleet.clock.now()
+            if self.update and self.update[0] <= now and not self.deleting:
+                (due, sizes, self.settings), self.update = self.update, None
+                self.labels = self.settings.get("labels", {}) | {NAME_LABEL: self.name}
+                if sizes:
+                    self.min, self.max = sizes["minSize"], sizes["maxSize"]
+                    self.desired = self.recorded_desired = sizes["desiredSize"]
+                    self.fill(due)
+            if self.creating_until is not None and self.creating_until <= now:
+                self.creating_until = None
+                self.issue = self._creation_issue()
+            super().settle()
+
+    def act(self) -> None:
+        """EKS drains what rebalancing takes, so there is no harm to simulate."""
+
+    def _uses(self, template: Template) -> bool:
+        return not self.deleting and self.source is not None and self.source[0] is template
+
+    def _creation_issue(self) -> Json | None:
+        if self.size < self.desired and self.launch_failures:
+            return {"code": "AsgInstanceLaunchFailures", "message": explain(self.launch_failures[-1])}
+        if any(not machine.joins for machine in self.active):
+            return {
+                "code": "NodeCreationFailure",
+                "message": "Instances failed to join the kubernetes cluster",
+            }
+        return None
+
+
+def _with_defaults(settings: Mapping[str, Any], template_data: Json | None) -> Json:
+    version = settings.get("version", KUBERNETES_VERSION)
+    defaults = {
+        "amiType": "AL2023_x86_64_STANDARD",
+        "capacityType": "ON_DEMAND",
+        "version": version,
+        "releaseVersion": f"{version}.0-20260101",
+        "updateConfig": {"maxUnavailable": 1},
+    }
+    if template_data is None:
+        defaults["diskSize"] = 20
+    elif "ImageId" in template_data:
+        defaults |= {"amiType": "CUSTOM", "releaseVersion": template_data["ImageId"]}
+    return defaults | dict(settings)

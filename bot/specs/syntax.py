@@ -18,6 +18,7 @@ from bot.specs.document import Data, Document, Fault, KeyPath, Unreadable, unquo
 from bot.specs.limits import MAX_ALIASED_VALUES, MAX_DEPTH
 
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile(r"^ *(?:[\w.-]+:|-)?\xa0", re.MULTILINE)
 _STRING_TAG = "tag:yaml.org,2002:str"
 _CHARACTERS_PER_VALUE = 100
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep; flatten them"
@@ -213,6 +214,11 @@ def _syntax_error(text: str, error: MarkedYAMLError) -> Unreadable:
     if text[mark.index : mark.index + 1] == "\t":
         return Unreadable("YAML doesn't allow a tab here; use spaces", line)
     opened = error.context_mark.line + 1 if error.context_mark else line
+    if (space := _NO_BREAK_SPACE.search(text)) and _line_at(text, space.start()) <= line:
+        message = "this line has a no-break space, as pasted text often does; retype its spaces"
+        return Unreadable(message, _line_at(text, space.start()))
+    if text.startswith("```", mark.index):
+        return Unreadable("this is a Markdown code fence; remove it and its partner", line)
     if "quoted scalar" in (error.context or ""):
         return Unreadable("this quoted text is not closed, or has a bad \\ escape; check its quotes", opened)
     if "flow" in (error.context or ""):

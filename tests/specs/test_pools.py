@@ -87,6 +87,8 @@ def test_defaults_are_merged_key_by_key():
         (pool("rollout:", "\tmaxSurge: 1"), 6, "tab"),
         (pool("<<<<<<< HEAD", "count: 1", "=======", "count: 2", ">>>>>>> x"), 5, "conflict marker"),
         (pool("subnets: [subnet-a", "count: 1"), 5, "not closed"),
+        (pool("sku:\xa0a.b", "count: 1"), 5, "no-break space"),
+        (pool("```"), 5, "code fence"),
         (pool("sku: *other"), 5, "no finished anchor"),
         (pool("sku: &a [*a]"), 5, "no finished anchor"),
         (pool("sku: !Ref x"), 5, "tags aren't supported"),

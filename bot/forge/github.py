@@ -1,6 +1,6 @@
 """The forge port on GitHub, GitHub Enterprise Server and Gitea.
 
-Listings are filtered here, since Gitea ignores filters. After a create fails, the thing is looked for, never resent.
+Gitea ignores filters, so listings are filtered here. A create that fails is looked for, never resent.
 """
 
 from collections.abc import Callable, Sequence
@@ -44,7 +44,7 @@ class GitHubForge:
         for item in islice(
             self._api.pages(f"{self._repo}/pulls", state="closed", **order), CLOSED_PULLS_READ
         ):
-            if item["updated_at"] < self._closed_until:  # The rest were read by an earlier call.
+            if item["updated_at"] < self._closed_until:  # An earlier call read the rest.
                 break
             newest = max(newest, item["updated_at"])
             if _local(item):

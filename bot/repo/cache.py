@@ -28,7 +28,7 @@ class Cache:
                 self._create()
         except OSError as error:
             raise PoolwardenError(
-                f"Can't keep a Git cache in {self._home}: {error.strerror}. Make room, or choose another folder."
+                f"Can't keep a Git cache in {self._home}: {error.strerror}. Make room, or use another."
             ) from None
         return self._path
 

@@ -110,5 +110,5 @@ class GitRepository:
         if not branches:
             raise PoolwardenError(f"{self._mirror.url} has no commits. Commit the specs and push them.")
         raise PoolwardenError(
-            f"{self._mirror.url} has no default branch. Set one there: `git symbolic-ref HEAD refs/heads/main`."
+            f"{self._mirror.url} has no default branch. Set one there with `git symbolic-ref HEAD`."
         )

@@ -1,0 +1,267 @@
+"""The life of a proposal, through real Git and PyGithub, on the simulated GitHub and on a real Gitea."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from bot.core.catalog import PullRequestSettings
+from bot.core.errors import BranchProtected, Conflict, LeaseHeld, LeaseLost
+from bot.core.proposal import Proposal, Standing
+from bot.engine.proposals import ProposalDesk
+from bot.forge.access import forge_access
+from bot.repo.repository import GitRepository
+from bot.sandbox.clock import VirtualClock
+from bot.sandbox.faults import Fault
+from bot.sandbox.github import SimulatedGitHub
+from bot.sandbox.http import Network
+from tests.support.git import Person, make_bare
+from tests.support.gitea import GiteaRepo, running_gitea
+
+TOPIC = "drift/web"
+BRANCH = f"poolwarden/{TOPIC}"
+
+
+def drift(count, pool="web", body="Live differs."):
+    files = {f"pools/{pool}.yaml": f"count: {count}\n".encode()}
+    return Proposal(f"drift/{pool}", f"Set {pool} to {count}", body, files, f"count={count}")
+
+
+class World:
+    def __init__(self, folder, hub, remote, push_url, environment, network=None):
+        self.folder, self.hub, self.remote, self.network = folder, hub, remote, network
+        self.person = Person(push_url, folder / "person")
+        self.person.commit({"pools/web.yaml": "count: 3\n"})
+        self.access = forge_access(remote, environment)
+        self.forge = self.access.forge()
+        self.clock = VirtualClock()
+        self.repository = self.connect()
+
+    def connect(self):
+        return GitRepository(
+            self.remote, clock=self.clock, cache_dir=self.folder / "c", token=self.access.token
+        )
+
+    def survey(self, *wanted, obsolete=True, **settings):
+        desk = ProposalDesk(self.repository, self.forge)
+        return desk.survey(
+            self.repository.fetch(), wanted, lambda _: obsolete, PullRequestSettings(**settings)
+        )
+
+    def run(self, *wanted, **options):
+        survey = self.survey(*wanted, **options)
+        if survey.needs_writing:
+            writer = self.repository.acquire()
+            survey = ProposalDesk(self.repository, self.forge).carry_out(survey, writer)
+            writer.release()
+        return survey
+
+    def settle(self, *wanted, **options):
+        """One pass, which must leave nothing for the next."""
+        survey = self.run(*wanted, **options)
+        assert not survey.errors
+        assert not self.survey(*wanted, **options).needs_writing
+        return survey.links.get(TOPIC)
+
+    def review(self, number):
+        head = self.person.commit({"pools/web.yaml": "count: 8\n"}, BRANCH)
+        if isinstance(self.hub, GiteaRepo):
+            self.hub.await_head(number, self.person)
+        return head
+
+
+@pytest.fixture(scope="module")
+def gitea_server(service_program):
+    with running_gitea(service_program("gitea")) as server:
+        yield server
+
+
+@pytest.fixture
+def gitea(gitea_server, tmp_path):
+    hub = gitea_server.make_repo()
+    world = World(tmp_path, hub, hub.clone_url, hub.push_url, hub.environment)
+    hub.await_first_push()
+    hub.call("POST", "/labels", {"name": "drift", "color": "#ffffff"})
+    with closing(world.repository), closing(world.forge):
+        yield world
+
+
+@pytest.fixture
+def github(tmp_path):
+    bare = make_bare(tmp_path / "fleet.git")
+    hub = SimulatedGitHub(bare, "acme/fleet", "dummy-token")
+    with Network() as network:
+        world = World(tmp_path, hub, str(bare), bare, hub.environment(network.serve(hub)), network)
+        with closing(world.repository), closing(world.forge):
+            yield world
+
+
+@pytest.fixture(params=["github", pytest.param("gitea", marks=pytest.mark.services)])
+def world(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_one_pull_request_follows_the_drift_and_closes_with_it(world):
+    assert world.settle(drift(4), labels=("drift",)).standing is Standing.OPEN
+    world.person.commit({"README": "unrelated"})
+    assert not world.survey(drift(4)).needs_writing
+    world.settle(drift(5, body="Now five."))
+    [pull] = world.hub.pulls("all")
+    assert (pull.title, pull.labels) == ("Set web to 5", ["drift"]) and "Now five." in pull.body
+    world.person.commit({"pools/web.yaml": "count: 2\n"})
+    world.settle(drift(5, body="Now five."))
+    assert world.person.read("pools/web.yaml", BRANCH) == "count: 5\n"
+    assert world.person.git("rev-parse", "HEAD^") == world.person.head("main")
+    assert not world.survey(obsolete=False).needs_writing
+    world.settle()
+    assert "Closed by poolwarden" in world.hub.pulls("closed")[0].body
+    assert world.person.head(BRANCH) is None
+    assert world.settle(drift(5)).number == 2
+
+
+def test_closing_by_hand_silences_that_proposal_alone(world):
+    world.hub.close(world.settle(drift(4)).number)
+    world.settle()
+    assert world.settle(drift(4)).standing is Standing.DECLINED
+    assert world.settle(drift(5)).number == 2
+    assert world.settle(drift(4)).standing is Standing.DECLINED
+    assert world.hub.pulls() == []
+
+
+def test_a_reviewers_commit_is_kept_and_gets_one_comment_for_each_change(world):
+    head = world.review(world.settle(drift(4)).number)
+    assert world.settle(drift(4)).standing is Standing.EDITED
+    assert world.hub.comments(1) == []
+    for count in (9, 10, 9):
+        world.settle(drift(count))
+    assert len(world.hub.comments(1)) == 2
+    world.settle()
+    assert world.person.head(BRANCH) == head and len(world.hub.pulls()) == 1
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_drift_after_a_merge_gets_a_fresh_pull_request(world, squash):
+    world.review(world.settle(drift(4)).number)
+    merged = world.hub.merge(1, squash=squash)
+    later = world.person.commit({"pools/web.yaml": "count: 3\n"})
+    assert (world.forge.merged_pulls(merged), world.forge.merged_pulls(later)) == ([1], [])
+    link = world.settle(drift(4))
+    assert (link.standing, link.number) == (Standing.OPEN, 2)
+
+
+def test_a_commit_made_after_the_merge_is_kept(world):
+    world.hub.merge(world.settle(drift(4)).number, squash=True)
+    head = world.person.commit({"notes": "mine"}, BRANCH)
+    world.settle()
+    assert world.person.head(BRANCH) == head
+
+
+def test_a_protected_branch_is_told_from_one_that_moved(world):
+    stale = world.repository.fetch()
+    world.person.commit({"README": "moved"})
+    world.hub.protect("main")
+    writer = world.repository.acquire()
+    with pytest.raises(Conflict):
+        writer.commit_to_base(stale, {"a": b"a"}, "Add a")
+    with pytest.raises(BranchProtected):
+        writer.commit_to_base(world.repository.fetch(), {"a": b"a"}, "Add a")
+    writer.release()
+    world.hub.merge(world.settle(drift(4)).number)
+    assert world.person.read("pools/web.yaml") == "count: 4\n"
+
+
+def test_one_of_several_rivals_gets_the_lease(world):
+    def compete(rival):
+        try:
+            return rival.acquire()
+        except LeaseHeld:
+            return None
+
+    rivals = [world.connect() for _ in range(4)]
+    for _ in ("while there is none", "once it has expired"):
+        with ThreadPoolExecutor(4) as threads:
+            assert sum(map(bool, threads.map(compete, rivals))) == 1
+        world.clock.advance(301)
+    for rival in rivals:
+        rival.close()
+
+
+def test_comments_and_the_dashboard_are_edited_in_place(world):
+    forge, number = world.forge, world.settle(drift(4)).number
+    assert [forge.ensure_comment(number, "plan", text) for text in "aab"] == [True, False, True]
+    assert [body[-1] for body in world.hub.comments(number)] == ["b"]
+    assert forge.ensure_dashboard("", "Pools", "") is None and not world.hub.issues("all")
+    for root, text in (("", "a"), ("", "b"), ("prod", "c"), ("prod", "")):
+        forge.ensure_dashboard(root, "Pools", text)
+    assert [issue.state for issue in world.hub.issues("all")] == ["open", "closed"]
+    assert forge.dashboard("").shows("b") and forge.check_access() == []
+
+
+@pytest.mark.parametrize("operation", ["create_pull", "add_labels", "request_reviewers", "update_pull"])
+@pytest.mark.parametrize("fault", [Fault.LOST_REPLY, 500])
+def test_a_failed_call_is_made_good_without_a_duplicate(github, operation, fault):
+    settings = {"labels": ("drift",), "reviewers": ("acme/platform",)}
+    rule = github.network.faults.inject(fault, "github", operation)
+    github.run(drift(4), **settings)
+    github.settle(drift(4), **settings)
+    [pull] = github.hub.pulls("all")
+    assert (rule.struck, pull.labels, pull.reviewers) == (1, ["drift"], ["platform"])
+
+
+def test_one_failure_leaves_the_other_proposals_working(github):
+    github.network.faults.inject(403, "github", "create_pull")
+    github.hub.strangers.add("outsider")
+    links = github.run(drift(1, "api"), drift(4), reviewers=("outsider",)).links
+    assert [link.standing for link in links.values()] == [Standing.FAILED, Standing.OPEN]
+    assert "Could not add outsider" in links[TOPIC].note
+
+
+def test_an_outage_fails_the_proposal_and_writes_nothing(github):
+    github.network.faults.inject(401, "github", times=None)
+    survey = github.survey(drift(4))
+    assert survey.links[TOPIC].standing is Standing.FAILED and survey.errors and not survey.needs_writing
+
+
+def test_a_workflow_that_may_not_open_pull_requests_is_told_the_setting(github):
+    github.hub.may_create_pulls = False
+    assert "Settings > Actions" in github.run(drift(4)).links[TOPIC].note
+
+
+def test_a_lost_lease_stops_the_work(github):
+    survey, writer = github.survey(drift(4)), github.repository.acquire()
+    github.clock.advance(301)
+    github.repository.acquire()
+    with pytest.raises(LeaseLost):
+        ProposalDesk(github.repository, github.forge).carry_out(survey, writer)
+    assert github.person.head(BRANCH) is None
+
+
+def test_forks_and_copied_markers_silence_nothing(github):
+    github.settle(drift(4))
+    body = github.hub.pulls()[0].body
+    github.settle(drift(5))
+    github.hub.close(1)
+    github.hub.close(github.hub.open_pull(BRANCH, "Copy", body, author="outsider").number)
+    for _ in range(120):
+        github.hub.open_pull(BRANCH, "Fork", body, author="other[bot]", fork=True)
+    github.hub.close(3)
+    assert github.settle(drift(4, body="A long line.\n" * 9000)).number == 123
+
+
+def test_new_pull_requests_are_capped_and_quiet_passes_stay_cheap(github):
+    github.survey()
+    assert github.network.calls == []
+    wanted = [drift(1, pool) for pool in "abcd"]
+    links = github.run(*wanted, max_new_per_pass=3).links
+    assert [link.standing for link in links.values()] == [Standing.OPEN] * 3 + [Standing.DUE]
+    github.settle(*wanted)
+    github.network.calls.clear()
+    github.survey(*wanted)
+    assert len(github.network.calls) == 1
+
+
+def test_with_no_forge_branches_are_pushed_and_deleted(github):
+    github.forge = None
+    assert github.settle(drift(4)).standing is Standing.BRANCH and github.person.head(BRANCH)
+    github.settle()
+    assert github.person.head(BRANCH) is None

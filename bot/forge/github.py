@@ -59,7 +59,7 @@ class GitHubForge:
             pulls = self._api.pages(f"{self._repo}/pulls", state="open")
             return next((item for item in pulls if _local(item) and _branch(item) == branch), None)
 
-        # The digest is written last, so that a crash before the labels and reviewers leaves it to be finished.
+        # The digest is written last, so that a crash before the labels and reviewers is made good.
         text = _wording(proposal, finished=not (settings.labels or settings.reviewers))
         pull = self._pull(self._create(f"{self._repo}/pulls", {**text, "head": branch, "base": base}, find))
         return (

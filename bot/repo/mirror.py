@@ -74,6 +74,7 @@ class Mirror:
         with self._lock:
             if any(self._held.get(ref) != head for ref, head in heads.items()):
                 self._healing(lambda: self._fetch(heads))
+                self.tidy()
 
     def read(self, ids: Sequence[str]) -> list[bytes]:
         return self._healing(lambda: self._read(ids)) if ids else []

@@ -1,4 +1,4 @@
-"""A strict GitHub for one repository: the REST calls that the bot makes, and what a person does in a browser."""
+"""A strict GitHub for one repository: the REST calls that the bot makes, and what a person does there."""
 
 import itertools
 import re

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from bot.core.catalog import PullRequestSettings
-from bot.core.errors import BranchProtected, Conflict, LeaseHeld, LeaseLost
+from bot.core.errors import AccessDenied, BranchProtected, Conflict, LeaseHeld, LeaseLost
 from bot.core.proposal import Proposal, Standing
 from bot.engine.proposals import ProposalDesk
 from bot.forge.access import forge_access
@@ -265,3 +265,15 @@ def test_with_no_forge_branches_are_pushed_and_deleted(github):
     assert github.settle(drift(4)).standing is Standing.BRANCH and github.person.head(BRANCH)
     github.settle()
     assert github.person.head(BRANCH) is None
+
+
+@pytest.mark.services
+def test_a_token_in_the_url_works_and_is_not_left_in_the_cache(gitea):
+    cache = gitea.folder / "other"
+    with closing(GitRepository(gitea.hub.push_url, clock=gitea.clock, cache_dir=cache)) as repository:
+        assert repository.fetch().commit == gitea.person.head("main")
+    token = gitea.access.token().encode()
+    assert not any(token in path.read_bytes() for path in cache.rglob("*") if path.is_file())
+    wrong = GitRepository(gitea.remote, clock=gitea.clock, cache_dir=cache, token=lambda: "wrong")
+    with closing(wrong), pytest.raises(AccessDenied):
+        wrong.fetch()

@@ -209,6 +209,7 @@ def test_only_a_persons_own_work_makes_a_branch_human(connect, person):
     writer, snapshot = repository.acquire(), repository.fetch()
     for topic in topics:
         writer.push_branch(snapshot, topic, {SPEC: b"count: 4\n"}, "Propose", "f p")
+    snapshot = repository.fetch()
     person.commit({"README": "two"})
     person.commit({SPEC: "count: 5\n"}, "poolwarden/amended", amend=True)
     person.commit({"notes": "mine"}, "poolwarden/added")
@@ -247,3 +248,28 @@ def test_a_clone_leads_to_its_origin(person, bare, tmp_path):
     person.git("remote", "remove", "origin")
     with pytest.raises(PoolwardenError, match="no remote named origin"):
         resolve_remote(str(person.folder))
+
+
+def test_a_cluttered_cache_is_packed_without_losing_the_bots_own_commits(connect, person, tmp_path, commands):
+    repository = connect()
+    writer = repository.acquire()
+    writer.save_state(state("a"), "Record")
+    [clone] = tmp_path.glob("cache/*/0.git")
+    for number in range(28):
+        (clone / "objects/17").mkdir(exist_ok=True)
+        (clone / f"objects/17/tmp_obj_{number}").touch()
+    repository.fetch()
+    assert "gc" in commands
+    commands.clear()
+    writer.save_state(state("b"), "Record")
+    assert commands == ["fast-import", "push"]
+
+
+def test_links_are_listed_and_never_followed(connect, person):
+    (person.folder / "prod/policies").symlink_to("../pools")
+    person.commit({})
+    tree = connect("prod").fetch().tree
+    assert [(entry.path, entry.regular) for entry in tree.under("policies")] == [("policies", False)]
+    assert tree.entry("policies/wéb 1.yaml") is tree.entry(f"../{SPEC}") is None
+    with pytest.raises(PoolwardenError, match="no folder absent"):
+        connect("absent").fetch()

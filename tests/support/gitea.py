@@ -1,4 +1,4 @@
-"""A real Gitea on loopback. Its repositories have the same verbs for playing a person as the sandbox's GitHub."""
+"""A real Gitea on loopback. Its repositories have the sandbox GitHub's verbs for playing a person."""
 
 import os
 import pwd

@@ -161,7 +161,7 @@ def refusals_of(pool: Json, others: Sequence[Json]) -> dict[Operation, str]:
     refusals = {}
     if bounds_of(pool):
         refusals[Operation.SET_COUNT] = (
-            f"{name} has autoscaling on, so AKS takes no count. Use count: {{min, max}}, or turn autoscaling off."
+            f"{name} has autoscaling on, so AKS takes no count. Use count: {{min, max}}, or turn that off."
         )
     if is_system(pool["properties"]) and not any(map(_is_healthy_system_pool, others)):
         refusals[Operation.DELETE] = (

@@ -62,7 +62,7 @@ def subnet_objections(wanted: Sequence[str] | None, current: Sequence[str] | Non
     elif current and (home := network_of(current[0])) and home != network:
         yield (
             f"Subnet {last_part(wanted[0])} is in another virtual network than {last_part(home)}, and Azure "
-            "can't move nodes between networks. Choose a subnet of that one, or add a new pool and retire this."
+            "can't move nodes between networks. Choose a subnet of that one, or add a new pool."
         )
 
 
@@ -166,7 +166,7 @@ def _image_objections(size: Size, current: Size, generation: str | None) -> Iter
     if size.architecture and current.architecture and size.architecture != current.architecture:
         yield f"{size.name} is {size.architecture}, and the image is for {current.architecture}. {way_out}"
     elif size.generations and generations and not size.generations & generations:
-        yield f"{size.name} can't boot the image, which is generation {'/'.join(sorted(generations))}. {way_out}"
+        yield f"{size.name} can't boot a generation {'/'.join(sorted(generations))} image. {way_out}"
 
 
 def _shortfalls(
@@ -181,8 +181,9 @@ def _shortfalls(
         if usage := usages.get(quota):
             free = max(0, int(usage["limit"]) - int(usage["currentValue"]))
             if count * size.cpus > free:
+                title = dig(usage, "name", "localizedValue") or quota
                 yield (
-                    f"The quota {dig(usage, 'name', 'localizedValue') or quota} in {demand.placement.region} has "
-                    f"{free} of {usage['limit']} vCPUs left, and {count} of {size.name} need {count * size.cpus}. "
+                    f"The quota {title} in {demand.placement.region} has {free} of {usage['limit']} vCPUs "
+                    f"left, and {count} of {size.name} need {count * size.cpus}. "
                     "Ask Azure for more quota, or choose another size."
                 )

@@ -71,7 +71,7 @@ def refusals_of(body: Json, setting: Json | None = None) -> dict[Operation, str]
         return {Operation.ANY: f"{name} is being deleted. Wait for that, then remove or change the spec."}
     if not profile_of(body):
         return {
-            Operation.ANY: f"{name} is a Flexible scale set without a VM profile, so it can't build machines. "
+            Operation.ANY: f"{name} is a Flexible scale set without a VM profile, so it builds no machines. "
             "Manage its VMs directly, and give the pool the observe policy."
         }
     refusals = {}

@@ -137,7 +137,7 @@ class ScaleSetSteps:
         return [one for one in machines if one.node.id in ids and one.node.health is not Health.LEAVING]
 
     def _check_removable(self, body: Json, machine: Machine) -> None:
-        """Azure deletes a protected machine if asked by id, and lists Flexible ones without their protection."""
+        """Azure deletes a protected machine if asked by id, and a Flexible list doesn't show protection."""
         node = machine.node
         if node.attached:
             raise Refused(f"{node.label} was attached by hand. Detach or delete it yourself.")

@@ -1,0 +1,1 @@
+"""A simulated Azure Resource Manager: scale sets, AKS, and the little that they need around them."""

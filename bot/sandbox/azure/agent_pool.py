@@ -1,0 +1,149 @@
+"""A simulated AKS cluster and agent pool. The pool and its backing scale set are one group."""
+
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from bot.sandbox.azure.arm import Bucket, Json, resource_id, subnet_id
+from bot.sandbox.azure.scale_set import SimScaleSet
+from bot.sandbox.azure.views import default_properties
+from bot.sandbox.fleet import Fleet
+
+CLUSTERS: Final = "Microsoft.ContainerService/managedClusters"
+NAME_LABEL: Final = "kubernetes.azure.com/agentpool"
+
+DEFAULTS: Final = {
+    "enableFIPS": False,
+    "enableNodePublicIP": False,
+    "kubeletDiskType": "OS",
+    "maxPods": 110,
+    "mode": "User",
+    "orchestratorVersion": "1.33",
+    "osDiskSizeGB": 128,
+    "osDiskType": "Managed",
+    "osSKU": "Ubuntu",
+    "osType": "Linux",
+    "scaleDownMode": "Delete",
+    "type": "VirtualMachineScaleSets",
+    "upgradeSettings": {"maxSurge": "10%"},
+}
+
+
+@dataclass(eq=False)
+class SimAksCluster:
+    name: str
+    subscription: str
+    resource_group: str
+    region: str
+    context: str | None = None
+    """The kubeconfig context that its nodes join."""
+    state: str = "Succeeded"
+    members: list["SimAgentPool"] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        path = resource_id(self.subscription, self.resource_group, CLUSTERS, self.name)
+        return path.replace("resourceGroups", "resourcegroups")
+
+    @property
+    def node_resource_group(self) -> str:
+        return f"MC_{self.resource_group}_{self.name}_{self.region}"
+
+    @property
+    def pools(self) -> dict[str, "SimAgentPool"]:
+        return {pool.name: pool for pool in self.members if pool.exists}
+
+    def view(self) -> Json:
+        return {
+            "id": self.id,
+            "name": self.name,
+            "location": self.region,
+            "type": "Microsoft.ContainerService/ManagedClusters",
+            "properties": {
+                "provisioningState": self.state,
+                "nodeResourceGroup": self.node_resource_group,
+                "networkProfile": {"networkPlugin": "azure", "networkPluginMode": "overlay"},
+                "agentPoolProfiles": [{"name": name} | pool.profile() for name, pool in self.pools.items()],
+            },
+        }
+
+
+class SimAgentPool(SimScaleSet):
+    """Autoscaling is on if it has bounds."""
+
+    drains_on_delete = True
+
+    def __init__(self, fleet: Fleet, name: str, aks: SimAksCluster, settings: Json, **group: Any) -> None:
+        self.aks = aks
+        self.settings = DEFAULTS | settings
+        """By the service's own property names."""
+        self.stopped = False
+        self._serial = 10_000_000 + len(aks.members)
+        self.own_network = not group["subnets"]
+        """AKS made the network, and doesn't name the subnet."""
+        group["subnets"] = group["subnets"] or [subnet_id("aks-subnet", "aks-vnet", aks.subscription)]
+        super().__init__(
+            fleet,
+            name,
+            subscription=aks.subscription,
+            resource_group=aks.node_resource_group,
+            region=aks.region,
+            properties=default_properties(name, aks.subscription, flexible=False),
+            zones=self.settings.get("availabilityZones", ()),
+            cluster=aks.context,
+            **group,
+        )
+        self.writes = Bucket(fleet.clock, 20, 60)
+        self.relabel()
+        aks.members.append(self)
+
+    @property
+    def set_name(self) -> str:
+        return f"aks-{self.name}-{self._serial}-vmss"
+
+    @property
+    def system(self) -> bool:
+        return self.settings["mode"] == "System"
+
+    @property
+    def autoscaling(self) -> bool:
+        return self.max is not None
+
+    def relabel(self) -> None:
+        self.labels = self.settings.get("nodeLabels", {}) | {NAME_LABEL: self.name, "agentpool": self.name}
+
+    def versioned(self) -> tuple[object, ...]:
+        return self.sku, self.subnets, self.desired, self.min, self.max, self.tags, self.settings
+
+    def wire_tags(self) -> dict[str, str]:
+        return self.tags | {
+            "aks-managed-poolName": self.name,
+            "aks-managed-orchestrator": "Kubernetes:1.33.2",
+        }
+
+    def profile(self) -> Json:
+        self.settle()
+        error = self.operation.error if self.operation and self.state == "Failed" else None
+        profile = self.settings | {
+            "count": self.desired,
+            "vmSize": self.sku[0],
+            "vnetSubnetID": None if self.own_network else self.subnets[0],
+            "enableAutoScaling": self.autoscaling,
+            "minCount": self.min,
+            "maxCount": self.max,
+            "tags": self.tags,
+            "eTag": self.etag.strip('"'),
+            "provisioningState": self.state,
+            "powerState": {"code": "Stopped" if self.stopped else "Running"},
+            "currentOrchestratorVersion": "1.33.2",
+            "nodeImageVersion": "AKSUbuntu-2204gen2containerd-202512.06.0",
+            "status": error and {"provisioningError": error},
+        }
+        return {key: value for key, value in profile.items() if value not in (None, {}, [])}
+
+    def view(self) -> Json:
+        return {
+            "id": f"{self.aks.id}/agentPools/{self.name}",
+            "name": self.name,
+            "type": f"{CLUSTERS}/agentPools",
+            "properties": self.profile(),
+        }

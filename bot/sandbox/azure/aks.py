@@ -1,0 +1,185 @@
+"""The Microsoft.ContainerService requests, rejecting what AKS rejects."""
+
+import re
+
+from bot.core.values import clamp
+from bot.sandbox.azure.agent_pool import CLUSTERS, DEFAULTS, SimAgentPool, SimAksCluster
+from bot.sandbox.azure.arm import ArmError, Json, Target, network_of, not_found
+from bot.sandbox.azure.compute import JOIN_SUBNET
+from bot.sandbox.azure.estate import Estate
+from bot.sandbox.fleet import Cause
+from bot.sandbox.http import Response
+
+MUTABLE = {"mode", "nodeLabels", "nodeTaints", "orchestratorVersion", "scaleDownMode", "upgradeSettings"}
+NOT_SETTINGS = {
+    *("count", "enableAutoScaling", "minCount", "maxCount", "tags", "vmSize", "vnetSubnetID"),
+    *("currentOrchestratorVersion", "eTag", "nodeImageVersion", "powerState", "provisioningState", "status"),
+}
+
+
+def list_clusters(estate: Estate, target: Target) -> Response:
+    return estate.page(target, _clusters(estate, target), SimAksCluster.view)
+
+
+def get_cluster(estate: Estate, target: Target) -> Response:
+    return Response.json(_cluster(estate, target).view())
+
+
+def list_pools(estate: Estate, target: Target) -> Response:
+    return estate.page(target, list(_cluster(estate, target).pools.values()), SimAgentPool.view)
+
+
+def get_pool(estate: Estate, target: Target) -> Response:
+    return Response.json(_pool(estate, target).view())
+
+
+def put_pool(estate: Estate, target: Target) -> Response:
+    cluster, properties = _cluster(estate, target), target.body.get("properties", {})
+    pool = cluster.pools.get(target.names[1])
+    target.check_conditions(pool.profile()["eTag"] if pool else None)
+    if properties.get("vnetSubnetID"):
+        estate.authorize(JOIN_SUBNET, linked=True)
+    _require_rest(cluster, pool)
+    if pool is None:
+        pool = _create(estate, cluster, target.names[1], properties)
+        return estate.accepted(target, pool.begin("Creating"), 201, {}, pool.view())
+    pool.writes.take()
+    count = pool.desired
+    _update(estate, pool, properties)
+    return estate.accepted(
+        target, pool.begin("Updating" if count == pool.desired else "Scaling"), 200, {}, pool.view()
+    )
+
+
+def delete_pool(estate: Estate, target: Target) -> Response:
+    pool = _cluster(estate, target).pools.get(target.names[1])
+    if pool is None:
+        return Response(204)
+    target.check_conditions(pool.profile()["eTag"])
+    _require_rest(pool.aks, pool)
+    _require_another_system_pool(pool)
+    pool.destroy(Cause.API)
+    return estate.accepted(target, pool.begin("Deleting"), 202, {})
+
+
+def delete_machines(estate: Estate, target: Target) -> Response:
+    """It drains nothing."""
+    pool = _pool(estate, target)
+    _require_rest(pool.aks, pool)
+    active, names = (
+        {machine.hostname: machine for machine in pool.active},
+        set(target.body.get("machineNames", ())),
+    )
+    if not names or not names <= active.keys():
+        raise _invalid(f"Cannot find any valid machines to delete in agent pool {pool.name}.")
+    if pool.desired - len(names) < max(pool.system, pool.min or 0):
+        raise _invalid(f"Deleting these machines would take agent pool {pool.name} below its least count.")
+    for name in sorted(names):
+        pool.remove(active[name], Cause.API, decrement=True)
+    return estate.accepted(target, pool.begin("DeletingMachines"), 202, {})
+
+
+def _clusters(estate: Estate, target: Target) -> list[SimAksCluster]:
+    return [
+        cluster
+        for cluster in estate.clusters
+        if cluster.subscription.lower() == target.subscription.lower()
+        and target.resource_group.lower() in ("", cluster.resource_group.lower())
+    ]
+
+
+def _cluster(estate: Estate, target: Target) -> SimAksCluster:
+    for cluster in _clusters(estate, target):
+        if cluster.name.lower() == target.names[0].lower():
+            return cluster
+    raise not_found(CLUSTERS, target.names[0])
+
+
+def _pool(estate: Estate, target: Target) -> SimAgentPool:
+    pool = _cluster(estate, target).pools.get(target.names[1])
+    if pool is None:
+        raise ArmError(404, "NotFound", f"Could not find the agentpool: {target.names[1]}.")
+    return pool
+
+
+def _invalid(message: str) -> ArmError:
+    return ArmError(400, "InvalidParameter", message)
+
+
+def _require_rest(cluster: SimAksCluster, pool: SimAgentPool | None) -> None:
+    if cluster.state != "Succeeded" or (pool and (pool.busy or pool.deleting)):
+        raise ArmError(
+            409, "OperationNotAllowed", "Operation is not allowed: another operation is in progress."
+        )
+
+
+def _require_another_system_pool(pool: SimAgentPool) -> None:
+    others = (other for other in pool.aks.pools.values() if other is not pool and not other.deleting)
+    if pool.system and not any(other.system for other in others):
+        raise ArmError(400, "OperationNotAllowed", "There has to be at least one system agent pool.")
+
+
+def _settings(properties: Json) -> Json:
+    texts = [*properties.get("availabilityZones", ()), *(properties.get("nodeLabels") or {}).values()]
+    if not all(isinstance(text, str) for text in texts):
+        raise ArmError(400, "UnmarshalError", "Zones and label values must be strings.")
+    return {key: value for key, value in properties.items() if key not in NOT_SETTINGS and value is not None}
+
+
+def _sizes(properties: Json, system: bool) -> tuple[int, int | None, int | None]:
+    count, lowest, highest = (
+        properties.get("count", 3),
+        properties.get("minCount"),
+        properties.get("maxCount"),
+    )
+    if not properties.get("enableAutoScaling"):
+        if lowest is not None or highest is not None:
+            raise _invalid("minCount and maxCount need enableAutoScaling.")
+    elif lowest is None or highest is None or not system <= lowest <= count <= highest:
+        raise _invalid(
+            "Autoscaling needs minCount <= count <= maxCount, and a system pool's minCount is 1 or more."
+        )
+    if not system <= count <= 1000:
+        raise _invalid(f"The value of parameter agentPoolProfile.count is invalid: {count}.")
+    return count, lowest, highest
+
+
+def _create(estate: Estate, cluster: SimAksCluster, name: str, properties: Json) -> SimAgentPool:
+    settings, subnet = _settings(properties), properties.get("vnetSubnetID")
+    windows, system = settings.get("osType") == "Windows", settings.get("mode") == "System"
+    if not re.fullmatch(r"[a-z][a-z0-9]*", name) or len(name) > (6 if windows else 12):
+        raise _invalid(f"The agent pool name {name} is invalid.")
+    if "nodeImageVersion" in properties:
+        raise _invalid("nodeImageVersion can't be set when creating an agent pool.")
+    if windows and system:
+        raise _invalid("A system pool must be Linux.")
+    if subnet and any(network_of(subnet) != network_of(other.subnets[0]) for other in cluster.pools.values()):
+        raise _invalid("All agent pools of a cluster must be in one virtual network.")
+    count, lowest, highest = _sizes(properties, system)
+    size = properties.get("vmSize", "")
+    estate.check_sizes([size])
+    estate.check_quota(cluster.subscription, size, count)
+    group = {"sku": size, "subnets": [subnet] if subnet else [], "min": lowest, "max": highest}
+    pool = SimAgentPool(estate.fleet, name, cluster, settings, tags=properties.get("tags"), **group)
+    estate.register(pool, booted=False).desired = count
+    return pool
+
+
+def _update(estate: Estate, pool: SimAgentPool, properties: Json) -> None:
+    """A property that is left out keeps its value."""
+    current, settings = pool.profile(), pool.settings | _settings(properties)
+    for key in sorted(
+        (_settings(properties).keys() - MUTABLE) | (properties.keys() & {"vmSize", "vnetSubnetID"})
+    ):
+        if properties[key] != current.get(key):
+            raise ArmError(400, "PropertyChangeNotAllowed", f"Changing property '{key}' is not allowed.")
+    if settings["mode"] != "System":
+        _require_another_system_pool(pool)
+    count, lowest, highest = _sizes({"count": pool.desired} | properties, settings["mode"] == "System")
+    if pool.autoscaling and highest is not None and count != clamp(pool.desired, lowest, highest):
+        raise ArmError(400, "OperationNotAllowed", "Cannot scale an agent pool whose autoscaler is enabled.")
+    estate.check_quota(pool.subscription, pool.sku[0], count - pool.desired)
+    pool.settings = DEFAULTS | {key: value for key, value in settings.items() if value not in ({}, [])}
+    pool.desired, pool.min, pool.max = count, lowest, highest
+    pool.tags = dict(properties.get("tags", pool.tags))
+    pool.relabel()

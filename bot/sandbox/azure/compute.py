@@ -1,0 +1,222 @@
+"""The Microsoft.Compute requests for scale sets and their machines."""
+
+import re
+from datetime import UTC, datetime
+
+from bot.core.group import POOL_TAG
+from bot.core.values import merge_patch
+from bot.sandbox.azure import views
+from bot.sandbox.azure.agent_pool import SimAgentPool
+from bot.sandbox.azure.arm import ArmError, Json, Target, network_of, not_found
+from bot.sandbox.azure.estate import Estate
+from bot.sandbox.azure.scale_set import SCALE_SETS, SimScaleSet, primary_addresses
+from bot.sandbox.fleet import Cause, Machine
+from bot.sandbox.http import Response
+
+JOIN_SUBNET = "Microsoft.Network/virtualNetworks/subnets/join/action"
+_LINKS = {
+    "subnet": JOIN_SUBNET,
+    "loadBalancerBackendAddressPools": "Microsoft.Network/loadBalancers/backendAddressPools/join/action",
+}
+
+
+def list_sets(estate: Estate, target: Target) -> Response:
+    groups = list(estate.scale_sets(target.subscription, target.resource_group))
+    late, shouting = estate.late_capacity, not target.resource_group
+    return estate.page(
+        target, groups, lambda group: views.scale_set(group, late_capacity=late, shouting=shouting)
+    )
+
+
+def get_set(estate: Estate, target: Target) -> Response:
+    return Response.json(views.scale_set(_found(estate, target), late_capacity=estate.late_capacity))
+
+
+def get_instance_view(estate: Estate, target: Target) -> Response:
+    group = _found(estate, target)
+    if group.flexible:
+        raise ArmError(400, "OperationNotAllowed", "A Flexible scale set has no instance view.")
+    status = {"code": f"ProvisioningState/{group.state.lower()}", "level": "Info"}
+    if group.state == "Failed" and group.operation and group.operation.error:
+        ended = datetime.fromtimestamp(group.operation.ends_at, UTC).isoformat()
+        status = views.failure_status(group.operation.error) | {"time": ended}
+    return Response.json({"statuses": [status]})
+
+
+def list_members(estate: Estate, target: Target) -> Response:
+    group, expanded = _found(estate, target), target.request.query.get("$expand") == "instanceView"
+    return estate.page(
+        target, group.machines, lambda machine: views.member(group, machine, expanded=expanded)
+    )
+
+
+def get_member(estate: Estate, target: Target) -> Response:
+    group = _found(estate, target)
+    return Response.json(views.member(group, _member(group, target.names[1]), expanded=False))
+
+
+def list_vms(estate: Estate, target: Target) -> Response:
+    query = target.request.query
+    chosen = re.fullmatch(r"'virtualMachineScaleSet/id' eq '.*/([^/]+)'", query.get("$filter", ""))
+    if "$expand" in query and not chosen:
+        raise ArmError(400, "BadRequest", "$expand needs a filter on virtualMachineScaleSet/id.")
+    groups = estate.scale_sets(target.subscription, target.resource_group)
+    members = [
+        (group, machine)
+        for group in ([estate.scale_set(target, chosen[1])] if chosen else groups)
+        if group and group.flexible
+        for machine in group.machines
+    ]
+    return estate.page(target, members, lambda pair: views.flexible_vm(*pair, expanded="$expand" in query))
+
+
+def update_set(estate: Estate, target: Target) -> Response:
+    group, headers = _writable(estate, target)
+    target.check_conditions(group.etag)
+    patch, before = target.body, views.scale_set(group)
+    _authorize_links(estate, patch)
+    body = merge_patch(before, patch)
+    sizes, subnets = _model(body)
+    _check_change(estate, group, body, sizes, subnets)
+    remodelled = (sizes, subnets) != (group.sku, group.subnets)
+    group.sku, group.subnets, group.desired = sizes, subnets, body["sku"]["capacity"]
+    group.properties = {key: value for key, value in body["properties"].items() if key != "provisioningState"}
+    group.take_tags(patch.get("tags", before.get("tags", {})))
+    if remodelled and group.properties.get("upgradePolicy", {}).get("mode", "Manual") != "Manual":
+        group.upgrade_all()
+    return estate.accepted(target, group.begin("Updating"), 200, headers, views.scale_set(group))
+
+
+def put_set(estate: Estate, target: Target) -> Response:
+    name, body = target.names[0], target.body
+    existing = estate.scale_set(target, name)
+    target.check_conditions(existing.etag if existing else None)
+    if existing:
+        return update_set(estate, target)
+    _authorize_links(estate, body)
+    sizes, subnets = _model(body)
+    _check_new(name, body)
+    estate.check_sizes(sizes)
+    estate.check_quota(target.subscription, sizes[0], body["sku"]["capacity"])
+    tags = body.get("tags", {})
+    group = SimScaleSet(
+        estate.fleet,
+        name,
+        subscription=target.subscription,
+        resource_group=target.resource_group,
+        region=body["location"],
+        properties=body["properties"],
+        zones=body.get("zones", ()),
+        sku=sizes,
+        subnets=subnets,
+        cluster=estate.contexts.get(name) or estate.contexts.get(tags.get(POOL_TAG, "")),
+    )
+    group.take_tags(tags)
+    estate.register(group, booted=False).desired = body["sku"]["capacity"]
+    return estate.accepted(target, group.begin("Creating"), 201, {}, views.scale_set(group))
+
+
+def delete_set(estate: Estate, target: Target) -> Response:
+    if estate.scale_set(target, target.names[0]) is None:
+        return Response(204)
+    group, headers = _writable(estate, target)
+    group.destroy(Cause.API)
+    return estate.accepted(target, group.begin("Deleting"), 202, headers)
+
+
+def delete_members(estate: Estate, target: Target) -> Response:
+    """Protection doesn't stop this."""
+    group, headers = _writable(estate, target)
+    active = {machine.details["instance"].lower(): machine for machine in group.active}
+    wanted = [instance.lower() for instance in target.body.get("instanceIds", ())]
+    if not wanted or not active.keys() >= set(wanted):
+        message = "The provided instanceId is not an active Virtual Machine Scale Set VM instanceId."
+        raise ArmError(400, "InvalidParameter", message)
+    for instance in wanted:
+        group.remove(active[instance], Cause.API, decrement=True)
+    return estate.accepted(target, group.begin("Updating"), 202, headers)
+
+
+def update_member(estate: Estate, target: Target) -> Response:
+    group, headers = _writable(estate, target)
+    machine = _member(group, target.names[1])
+    policy = target.body.get("properties", {}).get("protectionPolicy", {})
+    machine.protected = bool(policy.get("protectFromScaleIn"))
+    return estate.accepted(
+        target, group.begin("Updating"), 200, headers, views.member(group, machine, expanded=False)
+    )
+
+
+def _found(estate: Estate, target: Target) -> SimScaleSet:
+    group = estate.scale_set(target, target.names[0])
+    if group is None:
+        raise not_found(SCALE_SETS, target.names[0])
+    group.settle()
+    return group
+
+
+def _writable(estate: Estate, target: Target) -> tuple[SimScaleSet, dict[str, str]]:
+    group = _found(estate, target)
+    if isinstance(group, SimAgentPool):
+        raise ArmError(403, "DenyAssignmentAuthorizationFailed", "AKS has locked its node resource group.")
+    if group.deleting:
+        raise ArmError(409, "OperationNotAllowed", "The scale set is marked for deletion.")
+    return group, group.writes.take()
+
+
+def _member(group: SimScaleSet, instance: str) -> Machine:
+    for machine in group.machines:
+        if machine.details["instance"].lower() == instance.lower():
+            return machine
+    raise ArmError(404, "NotFound", "The entity was not found in this Azure location.")
+
+
+def _model(body: Json) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    try:
+        properties, size = body["properties"], body["sku"]["name"]
+        if (size == "Mix") != ("skuProfile" in properties):
+            raise ArmError(
+                400, "InvalidParameter", "sku.name must be Mix exactly when there is a skuProfile."
+            )
+        mix = properties["skuProfile"]["vmSizes"] if size == "Mix" else [{"name": size}]
+        subnets = {address["subnet"]["id"]: None for address in primary_addresses(properties)}
+        if len({subnet.lower() for subnet in subnets}) != 1 or body["sku"]["capacity"] < 0:
+            raise ArmError(
+                400, "InvalidParameter", "A NIC needs one subnet, and a capacity can't be negative."
+            )
+        return tuple(item["name"] for item in sorted(mix, key=lambda item: item.get("rank", 0))), tuple(
+            subnets
+        )
+    except (LookupError, TypeError) as lack:
+        raise ArmError(400, "InvalidParameter", f"Required parameter {lack} is missing.") from None
+
+
+def _authorize_links(estate: Estate, body: Json) -> None:
+    for key, action in _LINKS.items():
+        if f"'{key}':" in repr(body):
+            estate.authorize(action, linked=True)
+
+
+def _check_change(
+    estate: Estate, group: SimScaleSet, body: Json, sizes: tuple[str, ...], subnets: tuple[str, ...]
+) -> None:
+    estate.check_sizes(set(sizes) - set(group.sku))
+    if network_of(subnets[0]) != network_of(group.subnets[0]):
+        code = "VMScaleSetCannotBeUpdatedToReferenceSubnetsFromDifferentVirtualNetworks"
+        raise ArmError(400, code, "The scale set can't reference subnets of different virtual networks.")
+    if estate.refuses_subnet_change and group.machines and subnets[0].lower() != group.subnets[0].lower():
+        raise ArmError(
+            400, "OperationNotAllowed", "The subnet can't change while the scale set has instances."
+        )
+    estate.check_quota(group.subscription, sizes[0], body["sku"]["capacity"] - group.desired)
+
+
+def _check_new(name: str, body: Json) -> None:
+    system = body["properties"]["virtualMachineProfile"].get("osProfile", {})
+    longest = 9 if "windowsConfiguration" in system else 58
+    if not body.get("location"):
+        raise ArmError(400, "LocationRequired", "The location property is required for this definition.")
+    if len(name) > 64 or not 0 < len(system.get("computerNamePrefix", "")) <= longest:
+        raise ArmError(400, "InvalidParameter", f"A computer name prefix has 1 to {longest} characters.")
+    if "skuProfile" in body["properties"] and body["properties"].get("orchestrationMode") != "Flexible":
+        raise ArmError(400, "InvalidParameter", "An instance mix needs Flexible orchestration.")

@@ -1,0 +1,76 @@
+"""Which handler answers a request, what the call log names it, and which role action it needs."""
+
+import re
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from bot.sandbox.azure import aks, compute, surroundings
+from bot.sandbox.azure.arm import Target
+from bot.sandbox.azure.estate import Estate
+from bot.sandbox.http import Request, Response
+
+
+class Route(NamedTuple):
+    operation: str
+    handler: Callable[[Estate, Target], Response]
+    action: str
+
+
+_SETS = "Microsoft.Compute/virtualMachineScaleSets"
+_MEMBERS = f"{_SETS}/*/virtualMachines"
+_CLUSTERS = "Microsoft.ContainerService/managedClusters"
+_POOLS = f"{_CLUSTERS}/*/agentPools"
+_AUTOSCALE = "Microsoft.Insights/autoscalesettings"
+_NICS = "Microsoft.Network/networkInterfaces"
+
+_TABLE: Final = (
+    ("GET", _SETS, "ListScaleSets", compute.list_sets, "read"),
+    ("GET", f"{_SETS}/*", "GetScaleSet", compute.get_set, "read"),
+    ("PUT", f"{_SETS}/*", "PutScaleSet", compute.put_set, "write"),
+    ("PATCH", f"{_SETS}/*", "UpdateScaleSet", compute.update_set, "write"),
+    ("DELETE", f"{_SETS}/*", "DeleteScaleSet", compute.delete_set, "delete"),
+    ("POST", f"{_SETS}/*/delete", "DeleteInstances", compute.delete_members, "action"),
+    ("GET", f"{_SETS}/*/instanceView", "GetInstanceView", compute.get_instance_view, "read"),
+    ("GET", _MEMBERS, "ListInstances", compute.list_members, "read"),
+    ("GET", f"{_MEMBERS}/*", "GetInstance", compute.get_member, "read"),
+    ("PUT", f"{_MEMBERS}/*", "UpdateInstance", compute.update_member, "write"),
+    ("GET", "Microsoft.Compute/virtualMachines", "ListVms", compute.list_vms, "read"),
+    ("GET", "Microsoft.Compute/skus", "ListSkus", surroundings.list_skus, "read"),
+    ("GET", "Microsoft.Compute/locations/*/usages", "ListUsages", surroundings.list_usages, "read"),
+    ("GET", "Microsoft.Compute/locations/*/operations/*", "GetOperation", surroundings.get_operation, "read"),
+    ("GET", _AUTOSCALE, "ListAutoscaleSettings", surroundings.list_autoscale_settings, "read"),
+    ("PUT", f"{_AUTOSCALE}/*", "PutAutoscaleSetting", surroundings.put_autoscale_setting, "write"),
+    ("GET", _NICS, "ListNics", surroundings.list_nics, "read"),
+    ("GET", f"{_NICS}/*", "GetNic", surroundings.get_nic, "read"),
+    ("GET", "Microsoft.Network/virtualNetworks/*/subnets/*", "GetSubnet", surroundings.get_subnet, "read"),
+    ("GET", _CLUSTERS, "ListClusters", aks.list_clusters, "read"),
+    ("GET", f"{_CLUSTERS}/*", "GetCluster", aks.get_cluster, "read"),
+    ("GET", _POOLS, "ListAgentPools", aks.list_pools, "read"),
+    ("GET", f"{_POOLS}/*", "GetAgentPool", aks.get_pool, "read"),
+    ("PUT", f"{_POOLS}/*", "PutAgentPool", aks.put_pool, "write"),
+    ("DELETE", f"{_POOLS}/*", "DeleteAgentPool", aks.delete_pool, "delete"),
+    ("POST", f"{_POOLS}/*/deleteMachines", "DeleteMachines", aks.delete_machines, "action"),
+    (
+        "GET",
+        "Microsoft.ContainerService/locations/*/operations/*",
+        "GetOperation",
+        surroundings.get_operation,
+        "read",
+    ),
+)
+_ROUTES: Final = {
+    (method, shape.lower()): Route(operation, handler, f"{shape.replace('/*', '')}/{verb}")
+    for method, shape, operation, handler, verb in _TABLE
+}
+_PATH = re.compile(r"/subscriptions/([^/]+)(?:/resourceGroups/([^/]+))?/providers/(.+)", re.IGNORECASE)
+
+
+def resolve(request: Request) -> tuple[Route, Target] | None:
+    match = _PATH.fullmatch(request.path)
+    if match is None:
+        return None
+    parts = match[3].split("/")
+    names = parts[2::2]
+    parts[2::2] = ["*"] * len(names)
+    route = _ROUTES.get((request.method, "/".join(parts).lower()))
+    return route and (route, Target(request, match[1], match[2] or "", names))

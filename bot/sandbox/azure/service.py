@@ -1,0 +1,199 @@
+"""Azure Resource Manager as a service of the sandbox, and the ways to stock it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bot.core.pool import Location, Provider
+from bot.core.values import merge_patch
+from bot.sandbox.azure.agent_pool import SimAgentPool, SimAksCluster
+from bot.sandbox.azure.arm import REGION, RESOURCE_GROUP, SUBSCRIPTION, ArmError, Json, subnet_id
+from bot.sandbox.azure.estate import Estate
+from bot.sandbox.azure.routes import resolve
+from bot.sandbox.azure.scale_set import SimScaleSet
+from bot.sandbox.azure.views import default_properties
+from bot.sandbox.http import Operation, Request, Response
+
+__all__ = [
+    "AKS_LOCATION",
+    "LOCATION",
+    "REGION",
+    "RESOURCE_GROUP",
+    "SUBSCRIPTION",
+    "SimulatedAzure",
+    "subnet_id",
+]
+
+SKU = "Standard_D2s_v5"
+AKS_CLUSTER = "prod"
+LOCATION = Location(Provider.AZURE, subscription=SUBSCRIPTION, resource_group=RESOURCE_GROUP)
+AKS_LOCATION = Location(
+    Provider.AKS, subscription=SUBSCRIPTION, resource_group=RESOURCE_GROUP, cluster=AKS_CLUSTER
+)
+
+_FAULTS = {
+    401: ("ExpiredAuthenticationToken", "The access token has expired."),
+    403: ("AuthorizationFailed", "The client 'sandbox' is not authorized."),
+    429: ("TooManyRequests", "The request is being throttled."),
+}
+
+
+class SimulatedAzure(Estate):
+    name = "azure"
+    subnet_id = staticmethod(subnet_id)
+
+    @staticmethod
+    def environment(url: str) -> dict[str, str]:
+        """What points the adapters at the sandbox."""
+        return {"POOLWARDEN_AZURE_ENDPOINT": url}
+
+    @staticmethod
+    def template(*, flexible: bool = False) -> Json:
+        """A body to create a scale set from."""
+        properties = default_properties("template", SUBSCRIPTION, flexible=flexible)
+        return {"location": REGION, "sku": {"name": SKU, "tier": "Standard"}, "properties": properties}
+
+    def add_scale_set(
+        self,
+        name: str,
+        *,
+        resource_group: str = RESOURCE_GROUP,
+        subscription: str = SUBSCRIPTION,
+        sku: str | Sequence[str] = SKU,
+        subnet: str = "a",
+        count: int = 3,
+        min: int | None = None,
+        max: int | None = None,
+        autoscale: bool = True,
+        flexible: bool = False,
+        zones: Sequence[str] = (),
+        upgrade_mode: str = "Manual",
+        tags: Mapping[str, str] | None = None,
+        cluster: str | None = None,
+        properties: Mapping[str, Any] | None = None,
+    ) -> SimScaleSet:
+        """A list as `sku` makes an instance mix. `subnet` is an id or a name, `properties` a merge patch.
+
+        Bounds make an autoscale setting, or without `autoscale` cluster-autoscaler's tags.
+        """
+        mix = not isinstance(sku, str)
+        body = default_properties(name, subscription, flexible=flexible or mix)
+        body["upgradePolicy"] = {"mode": upgrade_mode}
+        body |= {"skuProfile": {"allocationStrategy": "LowestPrice"}} if mix else {}
+        body = merge_patch(body, dict(properties or {}))
+        lowest, highest = _bounds(count, min, max)
+        group = SimScaleSet(
+            self.fleet,
+            name,
+            subscription=subscription,
+            resource_group=resource_group,
+            region=REGION,
+            properties=body,
+            zones=zones,
+            autoscale=autoscale and highest is not None,
+            sku=sku,
+            subnets=[_subnet(subnet, subscription)] if "virtualMachineProfile" in body else [],
+            desired=count,
+            min=lowest,
+            max=highest,
+            tags={**({"KubernetesCluster": cluster} if cluster else {}), **(tags or {})},
+            cluster=cluster,
+        )
+        return self.register(group, booted=True)
+
+    def add_aks_cluster(
+        self,
+        name: str = AKS_CLUSTER,
+        *,
+        resource_group: str = RESOURCE_GROUP,
+        subscription: str = SUBSCRIPTION,
+        context: str | None = None,
+    ) -> SimAksCluster:
+        """Or the one that exists. A real cluster always has a pool, so add one."""
+        new = SimAksCluster(name, subscription, resource_group, REGION)
+        aks = next((known for known in self.clusters if known.id.lower() == new.id.lower()), new)
+        if aks is new:
+            self.clusters.append(aks)
+            self.add_resource_group(resource_group, subscription)
+            self.add_resource_group(aks.node_resource_group, subscription)
+        aks.context = context or aks.context
+        return aks
+
+    def add_agent_pool(
+        self,
+        name: str,
+        *,
+        aks_cluster: str = AKS_CLUSTER,
+        resource_group: str = RESOURCE_GROUP,
+        subscription: str = SUBSCRIPTION,
+        sku: str = SKU,
+        subnet: str | None = "a",
+        count: int = 3,
+        min: int | None = None,
+        max: int | None = None,
+        system: bool = False,
+        tags: Mapping[str, str] | None = None,
+        cluster: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> SimAgentPool:
+        """Bounds turn autoscaling on. `cluster` is a kubeconfig context. No subnet: AKS made the network."""
+        aks = self.add_aks_cluster(
+            aks_cluster, resource_group=resource_group, subscription=subscription, context=cluster
+        )
+        lowest, highest = _bounds(count, min, max)
+        pool = SimAgentPool(
+            self.fleet,
+            name,
+            aks,
+            {"mode": "System" if system else "User", **(settings or {})},
+            sku=sku,
+            subnets=[_subnet(subnet, subscription)] if subnet else [],
+            desired=count,
+            min=lowest,
+            max=highest,
+            tags=tags,
+        )
+        return self.register(pool, booted=True)
+
+    def describe(self, request: Request) -> Operation:
+        """The target is the name of a group, else of a resource, else of the resource group."""
+        resolved = resolve(request)
+        if resolved is None:
+            return Operation("Unknown", request.method != "GET", request.path)
+        route, target = resolved
+        names = target.names[1:] if "/agentPools/" in request.path else target.names
+        filtered = request.query.get("$filter", "").rpartition("/")[2].rstrip("'")
+        name = filtered if route.operation == "ListVms" else next(iter(names), target.resource_group)
+        return Operation(route.operation, request.method != "GET", name.removesuffix("-Autoscale"))
+
+    def handle(self, request: Request) -> Response:
+        try:
+            resolved = resolve(request)
+            if resolved is None:
+                raise ArmError(
+                    400, "InvalidResourceType", f"The sandbox has no {request.method} {request.path}."
+                )
+            if "api-version" not in request.query:
+                raise ArmError(
+                    400, "MissingApiVersionParameter", "The api-version query parameter is required."
+                )
+            route, target = resolved
+            self.authorize(route.action)
+            if route.operation != "GetSubnet":
+                self.check_scope(target)
+            return route.handler(self, target)
+        except ArmError as error:
+            return error.response
+
+    def error(self, request: Request, status: int) -> Response:
+        code, message = _FAULTS.get(status, ("InternalServerError", "An internal error occurred."))
+        return ArmError(status, code, message, {"Retry-After": "5"} if status == 429 else None).response
+
+
+def _subnet(name_or_id: str, subscription: str) -> str:
+    return name_or_id if "/" in name_or_id else subnet_id(name_or_id, subscription=subscription)
+
+
+def _bounds(count: int, lowest: int | None, highest: int | None) -> tuple[int | None, int | None]:
+    if lowest is None and highest is None:
+        return None, None
+    return lowest or 0, count if highest is None else highest

@@ -121,7 +121,7 @@ def _selects(selector: Json | None, labels: Mapping[str, str]) -> bool:
 
 
 def _satisfies(expression: Json, labels: Mapping[str, str]) -> bool:
-    key, operator = expression["key"], expression["operator"]
+    key, operator = expression["key"], str(expression["operator"])
     if operator in ("Exists", "DoesNotExist"):
         return (key in labels) == (operator == "Exists")
     return (labels.get(key) in (expression.get("values") or ())) == (operator == "In")

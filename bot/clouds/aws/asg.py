@@ -89,7 +89,7 @@ def _launch_problems(api: Api, asg: Json, model: Remodel, nodes: int) -> list[st
     shared_image = preflight.image_of(api, ref) if ref else None
     images = dict.fromkeys(folded(model.sku or ()), shared_image)
     for override in marks.overrides(asg):
-        if (sku := override.get("InstanceType")) in images:
+        if (sku := override.get("InstanceType", "")) in images:
             own = override.get("LaunchTemplateSpecification")
             images[sku] = override.get("ImageId") or (
                 preflight.image_of(api, TemplateRef.of(own)) if own else shared_image

@@ -31,8 +31,8 @@ def perform(writer: Writer, group: Group, step: steps.GroupStep) -> None:
         case steps.SetProtection():
             set_protection(writer, group.name, step)
         case steps.Tidy():
-            in_use = copies.templates_in_use(find_asg(writer.api, group.name) or {})
-            copies.delete_copies(writer, group.name, keep=in_use)
+            # Keep the template that the caller saw, in case a later read is stale.
+            copies.delete_copies(writer, group.name, keep=[group.native])
         case steps.Delete():
             _delete(writer, group.name)
         case _:

@@ -53,12 +53,12 @@ def delete_copies(
     if unused := copies - set(keep):
         for asg in describe(writer.api, IncludeInstances=False):
             if asg["AutoScalingGroupName"] != despite:
-                unused -= templates_in_use(asg)
+                unused -= _templates_in_use(asg)
     for template in sorted(unused):
         writer.delete("ec2:DeleteLaunchTemplate", LaunchTemplateId=template)
 
 
-def templates_in_use(asg: Json) -> set[str]:
+def _templates_in_use(asg: Json) -> set[str]:
     specifications = (override.get("LaunchTemplateSpecification") for override in marks.overrides(asg))
     refs = (template_of(asg), *(TemplateRef.of(each) for each in specifications if each))
     return {ref.template for ref in refs if ref}

@@ -24,6 +24,8 @@ def perform(writer: Writer, group: Group, step: steps.GroupStep) -> None:
         case steps.Remodel():
             _remodel(writer, group, step)
         case steps.Remove():
+            # An update that is still pending would put back the count that it was sent with.
+            _idle(node_groups.require(writer.api, group))
             sizing.remove_nodes(writer, _backing(group), step.nodes)
         case steps.SetRebalancing():
             raise Refused(f"EKS balances the zones of {group.name} itself.")

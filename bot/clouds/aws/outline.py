@@ -26,6 +26,7 @@ def outline(asg: Json, location: Location) -> Outline:
     tags = marks.canonical_tags({tag["Key"]: tag.get("Value", "") for tag in asg.get("Tags", [])})
     overrides = marks.overrides(asg)
     types = [override.get("InstanceType") for override in overrides]
+    template = template_of(asg)
     group = Group(
         id=f"aws/{account}/{region}/{name}",
         name=name,
@@ -46,8 +47,9 @@ def outline(asg: Json, location: Location) -> Outline:
         deleting=bool(asg.get("Status")),
         rebalancing="AZRebalance" not in marks.suspended(asg),
         zones=tuple(sorted(asg.get("AvailabilityZones", ()))),
+        native=template.template if template else None,
     )
-    return Outline(group, None if overrides else template_of(asg), asg.get("LaunchConfigurationName"))
+    return Outline(group, None if overrides else template, asg.get("LaunchConfigurationName"))
 
 
 def subnets_of(asg: Json) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ def launch_problems(
     free = sum(subnet["AvailableIpAddressCount"] for subnet in targets)
     if targets and free < nodes:
         problems.append(
-            f"The subnets have {free} free addresses, and {nodes} are needed. Add a subnet, or lower `maxSurge`."
+            f"Subnets have {free} free addresses, and {nodes} are needed. Add a subnet or cut `maxSurge`."
         )
     if architectures:
         offered = _offered_zones(api, architectures)

@@ -98,8 +98,11 @@ def summarise(api: Api, refs: Collection[TemplateRef]) -> dict[TemplateRef, Summ
     found: dict[TemplateRef, Summary] = {}
     for alias, other in ((LATEST, DEFAULT), (DEFAULT, LATEST)):
         if sum(ref.version != other for ref in wanted) > _WORTH_A_LISTING:
-            found |= _from_listing(api, alias, wanted)
-            wanted -= found.keys()
+            listed, abandoned = _from_listing(api, alias, wanted)
+            found |= listed
+            wanted -= listed.keys()
+            if abandoned:
+                break
 
     def look_up(ref: TemplateRef) -> Summary | None:
         version = find_version(api, ref)
@@ -111,14 +114,14 @@ def summarise(api: Api, refs: Collection[TemplateRef]) -> dict[TemplateRef, Summ
     }
 
 
-def _from_listing(api: Api, alias: str, wanted: set[TemplateRef]) -> dict[TemplateRef, Summary]:
-    """Page through every template's latest or default version, while that beats asking one by one."""
+def _from_listing(api: Api, alias: str, wanted: set[TemplateRef]) -> tuple[dict[TemplateRef, Summary], bool]:
+    """Page through every template's latest or default version, abandoning it if that proves too long."""
     found = {}
     unseen = {ref.template for ref in wanted}
     pages = api.pages(
         "ec2:DescribeLaunchTemplateVersions", "LaunchTemplateVersions", Versions=[alias], MaxResults=200
     )
-    for spent, (page, _) in enumerate(pages, start=1):
+    for spent, (page, more) in enumerate(pages, start=1):
         for version in page:
             template = version["LaunchTemplateId"]
             unseen.discard(template)
@@ -129,6 +132,8 @@ def _from_listing(api: Api, alias: str, wanted: set[TemplateRef]) -> dict[Templa
             }
             for ref in wanted.intersection(TemplateRef(template, spelling) for spelling in spellings):
                 found[ref] = Summary.of(version)
-        if len(unseen) <= 1 or spent * 4 >= len(wanted):
+        if len(unseen) <= 1:
             break
-    return found
+        if more and spent * 4 >= len(wanted):
+            return found, True
+    return found, False

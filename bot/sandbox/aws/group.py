@@ -126,8 +126,8 @@ class SimAsg(SimGroup):
         elif self._uneven_since is None:
             self._uneven_since = now
         elif now - self._uneven_since >= self.region.quirks.rebalance_delay:
-            while machine := self._misplaced():
-                self._replace(machine)
+            while victim := self._misplaced():
+                self._replace(victim)
 
     def leftovers(self) -> list[str]:
         protected = {machine.id for machine in self.active if machine.protected}

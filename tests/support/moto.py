@@ -1,0 +1,148 @@
+"""A real moto server on loopback, behind a shim for the few things that a rollout needs and moto lacks."""
+
+import base64
+import http.client
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
+
+import boto3
+
+REGION = "eu-west-1"
+ACCOUNT = "123456789012"
+USER_DATA = base64.b64encode(b"#!/bin/sh\njoin --token planted-secret\n").decode()
+
+NO_REFRESHES = (
+    b"<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult><InstanceRefreshes/>"
+    b"</DescribeInstanceRefreshesResult></DescribeInstanceRefreshesResponse>"
+)
+
+
+class Moto:
+    """`url` is the shim, for AWS_ENDPOINT_URL. The helpers go straight to moto, as a console would."""
+
+    def __init__(self, port, url, actions):
+        self.url = url
+        self.actions = actions
+        """Every request through the shim: its Action, or for EKS its method and path."""
+        self.client = cache(
+            lambda service: boto3.client(
+                service,
+                REGION,
+                endpoint_url=f"http://127.0.0.1:{port}",
+                aws_access_key_id="testing",
+                aws_secret_access_key="testing",
+            )
+        )
+        self._image = None
+
+    def make_subnets(self, zones="abc"):
+        """A new VPC with a subnet in each zone."""
+        ec2 = self.client("ec2")
+        vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+        made = [
+            ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.0.{number}.0/24", AvailabilityZone=REGION + zone)
+            for number, zone in enumerate(zones)
+        ]
+        return [each["Subnet"]["SubnetId"] for each in made]
+
+    def make_template(self, name, sku="m5.large"):
+        ec2 = self.client("ec2")
+        if self._image is None:
+            x86 = [{"Name": "architecture", "Values": ["x86_64"]}]
+            self._image = ec2.describe_images(Owners=["amazon"], Filters=x86)["Images"][0]["ImageId"]
+        data = {"ImageId": self._image, "InstanceType": sku, "UserData": USER_DATA}
+        made = ec2.create_launch_template(LaunchTemplateName=name, LaunchTemplateData=data)
+        return made["LaunchTemplate"]["LaunchTemplateId"]
+
+    def make_group(self, name, subnets, *, sku="m5.large", count=2, min=0, max=10, tags=None):
+        """With a launch template of the same name. moto launches everything in the first subnet."""
+        self.client("autoscaling").create_auto_scaling_group(
+            AutoScalingGroupName=name,
+            LaunchTemplate={"LaunchTemplateId": self.make_template(name, sku), "Version": "1"},
+            MinSize=min,
+            MaxSize=max,
+            DesiredCapacity=count,
+            VPCZoneIdentifier=",".join(subnets),
+            Tags=[{"Key": key, "Value": value} for key, value in (tags or {}).items()],
+        )
+
+    def make_cluster(self, name, subnets):
+        role = f"arn:aws:iam::{ACCOUNT}:role/cluster"
+        self.client("eks").create_cluster(name=name, roleArn=role, resourcesVpcConfig={"subnetIds": subnets})
+
+    def group(self, name):
+        found = self.client("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+        return next(iter(found["AutoScalingGroups"]), None)
+
+    def template_names(self):
+        found = self.client("ec2").describe_launch_templates(MaxResults=200)
+        return [template["LaunchTemplateName"] for template in found["LaunchTemplates"]]
+
+
+@contextmanager
+def moto_server():
+    """Starting takes seconds, so share one among tests and give their groups different names."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            _await_port(port, process)
+            actions = []
+            with ThreadingHTTPServer(("127.0.0.1", 0), _shim(port, actions)) as shim:
+                threading.Thread(target=shim.serve_forever, args=(0.05,), daemon=True).start()
+                try:
+                    yield Moto(port, f"http://127.0.0.1:{shim.server_port}", actions)
+                finally:
+                    shim.shutdown()
+        finally:
+            process.kill()
+
+
+def _await_port(port, process):
+    deadline = time.monotonic() + 120
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.05)
+    raise RuntimeError("moto didn't start")
+
+
+def _shim(port, actions):
+    class Shim(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            action = dict(parse_qsl(body.decode())).get("Action") if self.path == "/" else None
+            actions.append(action or f"{self.command} {self.path}")
+            if action == "DescribeInstanceRefreshes":
+                return self.answer(200, [], NO_REFRESHES)
+            upstream = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
+            try:
+                upstream.request(self.command, self.path, body, dict(self.headers))
+                response = upstream.getresponse()
+                return self.answer(response.status, response.getheaders(), response.read())
+            finally:
+                upstream.close()
+
+        do_GET = do_POST = do_DELETE = relay
+
+        def answer(self, status, headers, body):
+            self.send_response_only(status)
+            for name, value in headers:
+                if name.lower() not in ("content-length", "connection", "transfer-encoding"):
+                    self.send_header(name, value)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(body)
+
+    return Shim

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
+from xml.etree import ElementTree
 
 import boto3
 
@@ -117,6 +118,19 @@ def _await_port(port, process):
     raise RuntimeError("moto didn't start")
 
 
+def _without_template_tags(answer):
+    """moto mixes a template's own tags into its version's data, where EC2 has only the instances' tags."""
+    document = ElementTree.fromstring(answer)
+    for data in document.findall(".//{*}launchTemplateData"):
+        for specifications in data.findall("{*}tagSpecificationSet"):
+            specifications[:] = [
+                each for each in specifications if each.findtext("{*}resourceType") != "launch-template"
+            ]
+            if not len(specifications):
+                data.remove(specifications)
+    return ElementTree.tostring(document)
+
+
 def _shim(port, actions):
     class Shim(BaseHTTPRequestHandler):
         def relay(self):
@@ -129,7 +143,10 @@ def _shim(port, actions):
             try:
                 upstream.request(self.command, self.path, body, dict(self.headers))
                 response = upstream.getresponse()
-                return self.answer(response.status, response.getheaders(), response.read())
+                answer = response.read()
+                if action == "DescribeLaunchTemplateVersions" and response.status == 200:
+                    answer = _without_template_tags(answer)
+                return self.answer(response.status, response.getheaders(), answer)
             finally:
                 upstream.close()
 

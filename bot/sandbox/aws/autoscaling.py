@@ -95,7 +95,7 @@ def create_group(region: Region, request: Json) -> None:
 
 def update_group(region: Region, request: Json) -> None:
     group = _writable(region, request)
-    low, high = int(request.get("MinSize", group.min)), int(request.get("MaxSize", group.max))
+    low, high = int(request.get("MinSize", group.min or 0)), int(request.get("MaxSize", group.max or 0))
     desired = int(request.get("DesiredCapacity", max(low, min(high, group.desired))))
     _check_sizes(low, desired, high)
     subnets = (

@@ -37,7 +37,12 @@ def describe_versions(region: Region, request: Json) -> Json:
     resolve = request.get("ResolveAlias") == "true"
     pairs = [(template, spelling) for template in templates for spelling in spellings]
     return _paged(
-        region, request, "launchTemplateVersionSet", pairs, lambda pair: _version(*pair, resolve), most=200
+        region,
+        request,
+        "launchTemplateVersionSet",
+        pairs,
+        lambda pair: _version(pair[0], pair[1], resolve),
+        most=200,
     )
 
 

@@ -225,9 +225,8 @@ def _check_settings(settings: Json) -> None:
     if settings.get("updateConfig", {}).keys() >= {"maxUnavailable", "maxUnavailablePercentage"}:
         raise _invalid("Give either maxUnavailable or maxUnavailablePercentage, not both.")
     version = settings.get("version", KUBERNETES_VERSION)
-    if settings.get("amiType") != "CUSTOM" and not settings.get("releaseVersion", version).startswith(
-        version
-    ):
+    release = str(settings.get("releaseVersion", version))
+    if settings.get("amiType") != "CUSTOM" and not release.startswith(version):
         raise _invalid(f"Requested release version is not valid for Kubernetes version {version}.")
     for taint in settings.get("taints", []):
         if taint.get("effect") not in ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"):

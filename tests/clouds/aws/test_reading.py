@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import pytest
@@ -147,6 +148,16 @@ def test_requests_follow_the_pools_not_the_account(bench):
         seen = bench.asg.observe([query(f"g{4999 - number}", search=search) for number in range(pools)])
         assert all(each.named[asked.pool].sku and len(each.tagged) == search for asked, each in seen.items())
         assert len(bench.network.calls) <= most
+
+
+def test_independent_reads_are_in_flight_together(bench):
+    places = [replace(HERE, region=region) for region in ("eu-west-1", "us-east-1")]
+    for place in places:
+        bench.aws.add_asg("web", region=place.region)
+    nodes_and_templates = threading.Barrier(4, timeout=20)
+    bench.network.before.append(lambda call: "Groups" in call.operation or nodes_and_templates.wait())
+    seen = bench.asg.observe([query("web", place) for place in places])
+    assert [each.named["web"].sku for each in seen.values()] == [("m5.large",)] * 2
 
 
 def test_regions_and_accounts_are_read_apart_and_fail_alone(bench):

@@ -21,7 +21,7 @@ def replay(recordings, monkeypatch):
 
     def answer(model, params, **_):
         response = recorded.get(model.name, NOTHING)
-        if "LaunchTemplateVersions" in response:
+        if response.get("LaunchTemplateVersions"):
             response = {
                 "LaunchTemplateVersions": asked_for(response["LaunchTemplateVersions"], params["body"])
             }

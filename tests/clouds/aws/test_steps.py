@@ -204,6 +204,15 @@ def test_going_back_returns_to_the_original_template_and_leaves_nothing(bench, l
     assert (web.template, web.version, list(bench.region.templates)) == (original, version, ["web"])
 
 
+def test_a_stale_read_does_not_cost_a_group_its_template(bench):
+    web = bench.aws.add_asg("web")
+    bench.perform(M6I)
+    group, copy = bench.group(), web.template
+    web.template = bench.region.templates["web"]  # What a replica that lags would say.
+    bench.asg.perform(group, Tidy(), bench.before_write)
+    assert web.copies() == [copy]
+
+
 def test_a_copy_that_another_group_adopted_is_neither_changed_nor_deleted(bench):
     web = bench.aws.add_asg("web")
     bench.perform(M6I)

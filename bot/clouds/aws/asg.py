@@ -87,7 +87,7 @@ def _launch_problems(api: Api, asg: Json, model: Remodel, nodes: int) -> list[st
     if ref and find_version(api, ref) is None:
         return [missing_template(ref)]
     shared_image = preflight.image_of(api, ref) if ref else None
-    images = dict.fromkeys(folded(model.sku or ()), shared_image)
+    images: dict[str, str | None] = dict.fromkeys(folded(model.sku or ()), shared_image)
     for override in marks.overrides(asg):
         if (sku := override.get("InstanceType", "")) in images:
             own = override.get("LaunchTemplateSpecification")

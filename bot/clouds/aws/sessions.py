@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeAlias
 
+import boto3
 import botocore.session
 from botocore import xform_name
 from botocore.config import Config
@@ -26,7 +27,7 @@ class Api:
         self._region = region
         self._timeout = timeout
         self._role = role
-        self._session: botocore.session.Session | None = None
+        self._session: Any = None
         self._clients: dict[tuple[str, bool], Any] = {}
         self._account: str | None = None
         self._lock = threading.Lock()
@@ -103,9 +104,7 @@ class Api:
                     else {"mode": "standard", "total_max_attempts": 1},
                     user_agent_extra="poolwarden",
                 )
-                self._clients[service, retrying] = self._session.create_client(
-                    service, self._region, config=config
-                )
+                self._clients[service, retrying] = self._session.client(service, self._region, config=config)
             return self._clients[service, retrying]
 
 
@@ -177,11 +176,12 @@ class _AssumedRole(CredentialProvider):
         }
 
 
-def _new_session(role: CredentialProvider | None) -> botocore.session.Session:
-    session = botocore.session.Session()
-    session.register_component("data_loader", _service_models())
+def _new_session(role: CredentialProvider | None) -> boto3.Session:
+    inner = botocore.session.Session()
+    session = boto3.Session(botocore_session=inner)
+    inner.register_component("data_loader", _service_models())
     if role:
-        session.register_component("credential_provider", CredentialResolver([role]))
+        inner.register_component("credential_provider", CredentialResolver([role]))
     return session
 
 

@@ -56,7 +56,7 @@ def has_schedule(setting: Json) -> bool:
 
 def with_bounds(setting: Json, bounds: Bounds) -> Json:
     """The setting as a body to PUT, with its rules, schedules and notifications as they are."""
-    body = deepcopy({key: setting[key] for key in ("location", "tags", "properties") if key in setting})
+    body: Json = deepcopy({key: setting[key] for key in ("location", "tags", "properties") if key in setting})
     for profile in _default_profiles(body):
         fallback = clamp(int(profile["capacity"]["default"]), *bounds)
         profile["capacity"] = {

@@ -94,12 +94,12 @@ def model_patch(scale_set: Json, model: Remodel) -> Json:
 
 def creation_body(step: Create) -> Json:
     """Raises Refused if the template can't make this scale set."""
-    body = _template(step)
+    body: Json = _template(step)
     if len(step.model.sku or ()) > 1 and is_flexible(body):
         body["sku"] = {"name": MIX}
     if objections := list(model_objections(step.model, mix=is_mix(body), subnets=None)):
         raise Refused(" ".join(objections))
-    body = merge_patch(body, model_patch(body, step.model))
+    body = dict(merge_patch(body, model_patch(body, step.model)))
     if not sizes_of(body):
         raise Refused("A new scale set needs a size. Add sku to the spec.")
     if not network_of(next(iter(subnets_of(body) or ()), "")):

@@ -65,7 +65,7 @@ class ScaleSetCloud:
             sizes=model.sku or group.sku or (),
             subnet=next(iter(model.subnets or group.subnets or ()), None),
             extra_nodes=extra_nodes,
-            replaced=[node for node in group.present if not node.attached and not notes.mix],
+            replaced=[node for node in group.present if not node.attached],
             image_runs_on=group.sku or (),
             generation=notes.generation,
         )

@@ -11,7 +11,7 @@ from bot.sandbox.fleet import Fleet
 CLUSTERS: Final = "Microsoft.ContainerService/managedClusters"
 NAME_LABEL: Final = "kubernetes.azure.com/agentpool"
 
-DEFAULTS: Final = {
+DEFAULTS: Final[Json] = {
     "enableFIPS": False,
     "enableNodePublicIP": False,
     "kubeletDiskType": "OS",

@@ -81,7 +81,7 @@ def update_set(estate: Estate, target: Target) -> Response:
     remodelled = (sizes, subnets) != (group.sku, group.subnets)
     group.sku, group.subnets, group.desired = sizes, subnets, body["sku"]["capacity"]
     group.properties = {key: value for key, value in body["properties"].items() if key != "provisioningState"}
-    group.take_tags(patch.get("tags", before.get("tags", {})))
+    group.take_tags(patch.get("tags", before.get("tags")) or {})
     if remodelled and group.properties.get("upgradePolicy", {}).get("mode", "Manual") != "Manual":
         group.upgrade_all()
     return estate.accepted(target, group.begin("Updating"), 200, headers, views.scale_set(group))

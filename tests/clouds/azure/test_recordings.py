@@ -1,0 +1,152 @@
+"""Responses that Azure really gave, served over loopback and read through the SDK."""
+
+import json
+
+import pytest
+
+from bot.clouds.azure.writer import Writer
+from bot.core.errors import Conflict, Refused
+from bot.core.group import Health, Operation
+from bot.core.steps import Remodel, Tag
+from bot.sandbox.azure.service import AKS_LOCATION, LOCATION, SimulatedAzure
+from bot.sandbox.http import Response
+from tests.support.azure import Bench
+
+
+class Replay(SimulatedAzure):
+    def __init__(self, fleet):
+        super().__init__(fleet)
+        self.answers = {}
+        self.sent = []
+
+    def handle(self, request):
+        self.sent.append(request)
+        answer = self.answers.get(self.describe(request).name, {"value": []})
+        return answer if isinstance(answer, Response) else Response.json(answer)
+
+
+@pytest.fixture
+def replay():
+    with Bench(Replay) as bench:
+        yield bench
+
+
+@pytest.fixture
+def load(recordings):
+    return lambda name: json.loads((recordings / "azure" / name).read_text())
+
+
+@pytest.fixture
+def cases(load):
+    def of_kind(*kinds):
+        found = [case for case in load("index.json")["payloads"] if case["kind"] in kinds]
+        assert found
+        return [(load(case["file"]), case["expected"]) for case in found]
+
+    return of_kind
+
+
+def read(replay, body, **answers):
+    replay.azure.answers |= {"GetScaleSet": body, **answers}
+    return replay.group(body["name"])
+
+
+def test_scale_sets(replay, cases):
+    listed = [
+        pair for body, expected in cases("vmss_list") for pair in zip(body["value"], expected, strict=True)
+    ]
+    for body, expected in cases("vmss") + listed:
+        replay.azure.answers["ListScaleSets"] = {"value": [body]}
+        group = replay.see(body["name"], LOCATION, search=True).named[body["name"]]
+        sizes = expected.get("vm_sizes") or [expected["sku"]]
+        assert (group.name, group.count) == (expected["name"], expected["capacity"])
+        assert list(group.sku or [None]) == sizes
+        assert list(group.subnets or ()) == expected["subnet_ids"][:1]
+        assert (Operation.REMODEL in group.refusals) == (expected["upgrade_mode"] == "Automatic")
+
+
+def test_ownership_and_states(replay, load):
+    assert read(replay, load("vmss-aks-owned.json")).controller == "AKS agent pool nodepool1"
+    assert read(replay, load("vmss-patch-response-updating.json")).busy
+
+
+def test_uniform_machines(replay, load, cases):
+    for body, expected in cases("vmss_vm_list"):
+        nodes = read(replay, load("vmss-uniform-windows.json"), ListInstances=body).nodes
+        assert [(node.label, node.sku, [node.subnet]) for node in nodes] == [
+            (vm["name"].lower(), vm["sku"], vm["subnet_ids"]) for vm in expected
+        ]
+
+
+def test_health(replay, load):
+    scale_set, vms = load("vmss-uniform-windows.json"), load("vms-list-with-instance-view.json")
+    assert read(replay, scale_set, ListInstances=vms).nodes[0].health is Health.HEALTHY
+    vms["value"][0]["properties"]["instanceView"] = load("vm-instance-view-stopped.json")
+    [node] = read(replay, scale_set).nodes
+    assert (node.health, node.problem) == (Health.UNHEALTHY, "VM stopped")
+
+
+def test_a_hand_attached_member_of_a_set_without_a_profile(replay, load):
+    absent = Response.json(load("error-404.json"), 404)
+    members = {"value": [load("vm-flexible-member.json")]}
+    group = read(replay, load("vmss-flexible-no-profile.json"), ListVms=members, GetNic=absent)
+    assert [(node.label, node.sku, node.subnet, node.attached) for node in group.nodes] == [
+        ("vm1", "Standard_DS1_v2", None, True)
+    ]
+
+
+def test_errors(replay, load):
+    stale = Response.json(load("error-412-etag.json"), 412)
+    group = read(replay, load("vmss-uniform-windows.json"), UpdateScaleSet=stale)
+    with pytest.raises(Conflict, match="PreconditionFailed"):
+        replay.scale_sets.perform(group, Tag({"a": "b"}), replay.before_write)
+    assert replay.azure.sent[-1].headers["if-match"] == load("vmss-uniform-windows.json")["etag"]
+    replay.azure.answers["GetScaleSet"] = Response.json(load("error-404.json"), 404)
+    assert replay.see("web").named == {}
+
+
+def test_operations(replay, load):
+    path = "/subscriptions/s/providers/Microsoft.Compute/locations/here/operations/1"
+    accepted = Response(200, headers={"Azure-AsyncOperation": replay.clients.url(path)})
+
+    def seconds_waited(name):
+        replay.azure.answers["GetOperation"], start = load(name), replay.clock.now()
+        Writer(replay.clients, path, replay.before_write).finish(accepted)
+        return replay.clock.now() - start
+
+    assert seconds_waited("lro-succeeded.json") == seconds_waited("lro-aks-succeeded-with-error.json") == 0
+    assert 0 < seconds_waited("lro-in-progress.json") <= 60
+    with pytest.raises(Refused, match="InvalidParameter: Disks or snapshot cannot be resized down"):
+        seconds_waited("lro-failed.json")
+
+
+def test_restricted_sizes(replay, load, cases):
+    [(skus, expected)] = cases("sku_list")
+    scale_set = load("vmss-uniform-windows.json") | {"zones": ["1", "2", "3"]}
+    group = read(replay, scale_set, ListSkus=skus, GetSubnet={"properties": {"addressPrefix": "10.0.0.0/24"}})
+    for sku in expected:
+        objections = replay.scale_sets.preflight(group, Remodel(sku=(sku["name"],)), 1)
+        assert bool(objections) == bool(sku["restrictions"]), objections
+
+
+def test_agent_pools(replay, load, cases):
+    [(cluster, [in_cluster])], [(pool, expected)] = cases("managed_cluster"), cases("agent_pool")
+    [profile] = cluster["properties"]["agentPoolProfiles"]
+    pools = [
+        pool,
+        {
+            "id": f"{cluster['id']}/agentPools/{profile['name']}",
+            "name": profile["name"],
+            "properties": profile,
+        },
+    ]
+    sets = [load("vmss-aks-owned.json") | {"tags": {"aks-managed-poolName": each["name"]}} for each in pools]
+    replay.azure.answers |= {
+        "GetCluster": cluster,
+        "ListAgentPools": {"value": pools},
+        "ListScaleSets": {"value": sets},
+    }
+    for values in (expected, in_cluster):
+        group = replay.group(values["name"], AKS_LOCATION)
+        assert (group.sku, group.count, group.subnets) == ((values["sku"],), values["capacity"], None)
+    assert cluster["properties"]["nodeResourceGroup"].lower() in replay.azure.sent[-2].path

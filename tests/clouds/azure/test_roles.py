@@ -1,0 +1,37 @@
+"""The shipped roles hold exactly the actions that the adapters' requests need."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from bot.core.steps import Create, Delete, Remodel, Remove, Resize, SetProtection, Tag
+from bot.sandbox.azure.service import AKS_LOCATION, LOCATION, subnet_id
+from tests.support.azure import LARGE
+
+ROLES = Path(__file__).parents[3] / "deploy" / "roles"
+
+
+def actions(role):
+    return set(json.loads((ROLES / f"azure-{role}.json").read_text())["Actions"])
+
+
+def test_the_roles_are_enough_and_hold_nothing_more(bench):
+    bench.azure.add_scale_set("web", min=0, max=4)
+    bench.azure.add_scale_set("flex", flexible=True)
+    bench.azure.add_agent_pool("work")
+
+    bench.scale_sets.discover(LOCATION)
+    bench.scale_sets.preflight(bench.group(), Remodel(sku=(LARGE,)), 1)
+    bench.scale_sets.launch_failure(replace(bench.group(), failure="failed"), 0)
+    assert bench.azure.actions_used == actions("read")
+
+    bench.perform(Remodel(subnets=(subnet_id("b"),)))
+    bench.perform(SetProtection((bench.group().nodes[0].id,), protected=False))
+    bench.perform(Resize(3, max=5))
+    bench.create(Create(LOCATION, "new", {}, 1, Remodel(), blueprint=bench.azure.template()))
+    for place in (("web", LOCATION), ("work", AKS_LOCATION)):
+        bench.perform(Tag({"a": "b"}), *place)
+        bench.perform(Remove(tuple(node.id for node in bench.group(*place).nodes)), *place)
+        bench.clock.advance(60)
+        bench.perform(Delete(), *place)
+    assert bench.azure.actions_used == actions("write")

@@ -102,7 +102,7 @@ class SimAgentPool(SimScaleSet):
 
     @property
     def system(self) -> bool:
-        return self.settings["mode"] == "System"
+        return bool(self.settings["mode"] == "System")
 
     @property
     def autoscaling(self) -> bool:

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 SERVICES := .services/ready
-SERVICE_PACKAGES := gitea=1.25 kubernetes-server=1.34 etcd
+SERVICE_PACKAGES := gitea=1.25 kubernetes-server=1.34 etcd act=0.2 actionlint shellcheck
 
 .PHONY: demo test test-services test-long lint lock
 

@@ -10,6 +10,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.support")
 
 NOWHERE = "http://127.0.0.1:9"
 KEPT = ("POOLWARDEN_RECORDINGS", "POOLWARDEN_SERVICES")
@@ -27,6 +28,7 @@ def isolated_environment(tmp_path_factory):
             "AWS_SECRET_ACCESS_KEY": "testing",
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_ENDPOINT_URL": NOWHERE,
+            "AWS_MAX_ATTEMPTS": "1",
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "POOLWARDEN_AZURE_ENDPOINT": NOWHERE,
@@ -59,3 +61,11 @@ def service_program():
         return program
 
     return find
+
+
+@pytest.fixture
+def rig(tmp_path):
+    from tests.support.rig import running_rig
+
+    with running_rig(tmp_path) as running:
+        yield running

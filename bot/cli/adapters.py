@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -124,8 +124,9 @@ def reconciler(
 ) -> Iterator[Callable[[Options, Progress], Outcome]]:
     """Gives a function that runs one pass."""
     access = forge_access(remote, os.environ)
-    with closing(open_repository(remote, root, adapters.clock)) as repository:
-        desk = ProposalDesk(repository, access.forge() if access else None)
+    with ExitStack() as stack:
+        repository = stack.enter_context(closing(open_repository(remote, root, adapters.clock)))
+        desk = ProposalDesk(repository, stack.enter_context(closing(access.forge())) if access else None)
 
         def run_pass(options: Options, progress: Progress) -> Outcome:
             return Pass(adapters.ports(progress), repository, desk, PullRequestWording(root), options).run()

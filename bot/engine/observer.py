@@ -90,7 +90,9 @@ class Observer:
         cloud = self._ports.cloud(pool.location.provider)
         former = situation.record.former_names if situation.record else []
         rule = cloud.name_rule(pool, predecessor)
-        generated = candidate_names(pool.name, situation.owner, predecessor.name if predecessor else None, rule)
+        generated = candidate_names(
+            pool.name, situation.owner, predecessor.name if predecessor else None, rule
+        )
         names = tuple(name for name in generated if name not in reserved and name not in former)
         query = Query(pool.location, pool.name, names)
         sighting = cloud.observe([query])[query]

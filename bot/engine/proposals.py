@@ -27,6 +27,10 @@ class Survey:
     def needs_writing(self) -> bool:
         return bool(self.chores)
 
+    @property
+    def new_pull_requests(self) -> int:
+        return sum(isinstance(chore, Offer) and chore.pull is None for chore in self.chores.values())
+
 
 class ProposalDesk:
     def __init__(self, repository: Repository, forge: Forge | None) -> None:
@@ -60,7 +64,7 @@ class ProposalDesk:
             if self._forge and isinstance(chore, Offer) and chore.pull is None:
                 room -= 1
                 if room < 0:
-                    note = f"A pass opens at most {settings.max_new_per_pass} pull requests."
+                    note = "This pass has reached pullRequests.maxNewPerPass."
                     links[topic], chore = replace(links[topic], note=note), None
             if chore:
                 chores[topic] = chore

@@ -1,6 +1,7 @@
 """Getting the board's edits into Git: names by commit where the branch allows, the rest by proposal."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from bot.core.errors import BranchProtected
 from bot.core.outcome import Status
@@ -22,6 +23,7 @@ class Scribe:
         self._protected = False
         self._surveyed: object = None
         self._carried_out = False
+        self._opened = 0
         self.edits = Edits({}, (), {})
         self.survey: Survey | None = None
         self.names_written: dict[str, str] = {}
@@ -50,6 +52,7 @@ class Scribe:
         basis = (snapshot.commit, self.edits.proposals, obsolete)
         if basis != self._surveyed and not (self._carried_out and self._only_closed(basis)):
             settings = board.catalog.settings.pull_requests
+            settings = replace(settings, max_new_per_pass=max(0, settings.max_new_per_pass - self._opened))
             self.survey = self._desk.survey(snapshot, self.edits.proposals, self._is_obsolete, settings)
             self._surveyed, self._carried_out = basis, False
         self._note_proposed_names()
@@ -80,6 +83,7 @@ class Scribe:
                 return  # the other proposals are made afresh on the new commit
         if self.survey and self._has_proposals_to_make:
             self._ports.progress.phase("Updating pull requests")
+            self._opened += self.survey.new_pull_requests
             self.survey, self._carried_out = self._desk.carry_out(self.survey, writer), True
             self._note_proposed_names()
 

@@ -55,7 +55,5 @@ class Sandbox:
             **self.aws.environment(self.urls["aws"]),
             "POOLWARDEN_AZURE_ENDPOINT": self.urls["azure"],
             "KUBECONFIG": str(self.kubeconfig),
-            "GITHUB_API_URL": self.urls["github"],
-            "GITHUB_TOKEN": GITHUB_TOKEN,
-            "GITHUB_REPOSITORY": REPOSITORY,
+            **self.github.environment(self.urls["github"]),
         }

@@ -1,0 +1,1 @@
+"""The long-running service: a schedule, a webhook, health checks and metrics."""

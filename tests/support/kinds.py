@@ -1,0 +1,72 @@
+"""Every kind of group, described so that one test can run on all of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot.sandbox.aws.service import REGION
+from bot.sandbox.azure.arm import RESOURCE_GROUP, SUBSCRIPTION, subnet_id
+
+AWS_SKUS = ("m5.large", "m6i.large", "c5.large")
+AWS_SUBNETS = (["subnet-0a1", "subnet-0b2"], ["subnet-0b2", "subnet-0c3"])
+AZURE_SKUS = ("Standard_D2s_v5", "Standard_D4s_v5", "Standard_D8s_v5")
+AZURE_SUBNETS = ([subnet_id("a")], [subnet_id("b")])
+IN_AZURE = {"subscription": SUBSCRIPTION, "resourceGroup": RESOURCE_GROUP}
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    location: dict
+    skus: tuple
+    """The first is the one that a group starts with, and likewise for `subnets`."""
+    subnets: tuple
+    adder: Callable
+
+    def __repr__(self):
+        return self.name
+
+    @property
+    def on_aws(self):
+        return self.subnets is AWS_SUBNETS
+
+    @property
+    def managed(self):
+        return self.name in ("eks", "aks")
+
+    def add(self, sandbox, name, **options):
+        place = {"subnets": self.subnets[0]} if self.on_aws else {"subnet": self.subnets[0][0]}
+        return self.adder(sandbox)(name, **{"sku": self.skus[0], **place, **options})
+
+
+def _flexible(sandbox):
+    return lambda name, **options: sandbox.azure.add_scale_set(name, flexible=True, **options)
+
+
+ASG = Kind("asg", {"aws": {"region": REGION}}, AWS_SKUS, AWS_SUBNETS, lambda sandbox: sandbox.aws.add_asg)
+MIXED = Kind("mixed", ASG.location, tuple([sku, "r5.large"] for sku in AWS_SKUS), AWS_SUBNETS, ASG.adder)
+UNIFORM = Kind(
+    "uniform", {"azure": IN_AZURE}, AZURE_SKUS, AZURE_SUBNETS, lambda sandbox: sandbox.azure.add_scale_set
+)
+FLEXIBLE = Kind("flexible", UNIFORM.location, AZURE_SKUS, AZURE_SUBNETS, _flexible)
+MIX = Kind(
+    "mix", UNIFORM.location, tuple([sku, "Standard_E2s_v5"] for sku in AZURE_SKUS), AZURE_SUBNETS, _flexible
+)
+EKS = Kind(
+    "eks",
+    {"eks": {"region": REGION, "cluster": "prod"}},
+    AWS_SKUS,
+    AWS_SUBNETS,
+    lambda sandbox: sandbox.aws.add_node_group,
+)
+AKS = Kind(
+    "aks",
+    {"aks": IN_AZURE | {"cluster": "prod"}},
+    AZURE_SKUS,
+    AZURE_SUBNETS,
+    lambda sandbox: sandbox.azure.add_agent_pool,
+)
+
+IN_PLACE = (ASG, MIXED, UNIFORM, FLEXIBLE, MIX)
+MANAGED = (EKS, AKS)
+BOTH_CLOUDS = (ASG, UNIFORM)
+SERVICES = (*BOTH_CLOUDS, *MANAGED)

@@ -1,0 +1,156 @@
+"""The demo's acts. All that they show is the product's own output, Git's, or a count taken by the sandbox."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr
+from typing import Final, NamedTuple
+
+from bot.cli.adapters import Adapters, reconciler
+from bot.cli.output import LoggedProgress
+from bot.cli.plan import plan_tree
+from bot.core.errors import PoolwardenError
+from bot.core.group import POOL_TAG
+from bot.core.outcome import Outcome
+from bot.core.ports.wording import Progress
+from bot.engine.wiring import Options, Silence
+from bot.report.phrases import tally
+from bot.report.text import Line, text_lines
+from bot.sandbox.console import visible
+from bot.sandbox.example import Clone
+from bot.sandbox.world import Sandbox
+
+WAIT_MINUTES: Final = 30
+POLL: Final = 30.0
+BETWEEN_PASSES: Final = 300.0
+
+_DIFF_STYLES: Final = {"+": "green", "-": "red"}
+_DIFF_HEADERS: Final = ("diff --git ", "index ", "--- ", "@@")
+
+
+class Act(NamedTuple):
+    name: str
+    narration: str
+    play: Callable[[], Iterator[Line]]
+
+
+class Story:
+    def __init__(self, sandbox: Sandbox, clone: Clone) -> None:
+        self._sandbox = sandbox
+        self._clone = clone
+        self._adapters = Adapters(sandbox.clock)
+
+    def acts(self) -> list[Act]:
+        return [
+            Act(
+                "names",
+                "The first pass finds two groups, creates a third, and commits their names.",
+                self._names,
+            ),
+            Act(
+                "count",
+                "You merge a new count for the Azure pool, and the next pass applies it.",
+                self._count,
+            ),
+            Act(
+                "drift", "Someone resizes batch in the AWS console. That becomes a pull request.", self._drift
+            ),
+            Act("merge", "You merge the pull request, so Git and the cloud agree again.", self._merge),
+            Act("plan", "You edit one SKU line, and plan says what that will cost.", self._plan),
+            Act(
+                "rollout", "Once it is merged, the nodes are drained and replaced one by one.", self._rollout
+            ),
+            Act("quiet", "With nothing new to find, a pass writes nothing.", self._quiet),
+        ]
+
+    def _names(self) -> Iterator[Line]:
+        yield from self._reconcile()
+        self._clone.pull()
+        yield from self._git("log", "--patch", "--unified=1", "--format=%an: %s", "ORIG_HEAD..")
+
+    def _count(self) -> Iterator[Line]:
+        yield from self._edit("pools/api.yaml", "count: 2", "count: 4")
+        self._clone.push("Grow api to 4 nodes")
+        yield from self._reconcile()
+
+    def _drift(self) -> Iterator[Line]:
+        (batch,) = (group for group in self._sandbox.fleet.groups if group.tags.get(POOL_TAG) == "batch")
+        batch.set_count(5)
+        yield from self._reconcile()
+        (pull,) = self._sandbox.github.pulls()
+        yield Line("")
+        yield Line(f"Pull request #{pull.number}: {pull.title}", "bold")
+        yield Line("")
+        yield from map(Line, visible(pull.body).splitlines())
+        yield Line("")
+        yield from _diff(self._sandbox.github.diff(pull.number))
+
+    def _merge(self) -> Iterator[Line]:
+        (pull,) = self._sandbox.github.pulls()
+        self._sandbox.github.merge(pull.number, squash=True, delete_branch=True)
+        self._clone.pull()
+        yield from self._git("log", "-1", "--format=%s")
+        yield from self._reconcile()
+
+    def _plan(self) -> Iterator[Line]:
+        yield from self._edit("pools/web.yaml", "sku: m5.large", "sku: m6i.large")
+        yield from _prompt("poolwarden plan")
+        yield from text_lines(plan_tree(self._adapters, self._clone.folder, "", frozenset(), Silence()))
+
+    def _rollout(self) -> Iterator[Line]:
+        self._sandbox.watch.expect("web", count=3)
+        self._clone.push("Move web to m6i.large")
+        yield from _prompt(f"poolwarden reconcile --wait {WAIT_MINUTES}m")
+        with redirect_stderr(io.StringIO()) as steps:
+            outcome = self._pass(LoggedProgress())
+        yield from map(Line, steps.getvalue().splitlines())
+        yield Line(tally(outcome), "bold")
+
+    def _quiet(self) -> Iterator[Line]:
+        first, refs = len(self._sandbox.calls), self._refs()
+        yield from self._reconcile()
+        calls = self._sandbox.calls[first:]
+        writes, moved = sum(call.write for call in calls), {ref for _, ref in refs ^ self._refs()}
+        yield Line("")
+        yield Line(
+            f"The sandbox counted {len(calls) - writes} reads, {writes} writes and {len(moved)} refs pushed."
+        )
+
+    def _reconcile(self) -> Iterator[Line]:
+        yield from _prompt(f"poolwarden reconcile --wait {WAIT_MINUTES}m")
+        yield from text_lines(self._pass(Silence()))
+
+    def _pass(self, shown: Progress) -> Outcome:
+        self._sandbox.clock.sleep(BETWEEN_PASSES)
+        with reconciler(self._adapters, str(self._sandbox.remote), "") as run_pass:
+            outcome = run_pass(Options(wait=WAIT_MINUTES * 60, poll=POLL), shown)
+        faults = [str(violation) for violation in self._sandbox.watch.violations]
+        if faults or outcome.failed:
+            report = " ".join([*faults, *(line.text for line in text_lines(outcome))])
+            raise PoolwardenError(f"The demo went wrong, which is a bug in poolwarden: {report}")
+        return outcome
+
+    def _edit(self, path: str, before: str, after: str) -> Iterator[Line]:
+        file = self._clone.folder / path
+        file.write_text(file.read_text().replace(before, after))
+        yield from self._git("diff", "--unified=0")
+
+    def _git(self, *arguments: str) -> Iterator[Line]:
+        yield from _prompt(f"git {arguments[0]}")
+        yield from _diff(self._clone.git(*arguments))
+
+    def _refs(self) -> set[tuple[str, ...]]:
+        return {tuple(line.split()) for line in self._clone.git("ls-remote", "origin").splitlines()}
+
+
+def _prompt(command: str) -> Iterator[Line]:
+    yield Line("")
+    yield Line(f"$ {command}", "bold")
+
+
+def _diff(text: str) -> Iterator[Line]:
+    """Only the file's name is kept of each header."""
+    for line in text.splitlines():
+        if line.startswith("+++ b/"):
+            yield Line(line.removeprefix("+++ b/"), "underline")
+        elif not line.startswith(_DIFF_HEADERS):
+            yield Line(line, _DIFF_STYLES.get(line[:1], ""))

@@ -1,10 +1,12 @@
 """Undoing the guards of a change that is no longer wanted. No node is removed and no group is deleted."""
 
+from dataclasses import replace
+
 from bot.core import guards
 from bot.core.binding import is_ours
 from bot.core.group import OWNER_TAG, Group, Operation
-from bot.core.job import releases
-from bot.core.marks import Marks, at_rest, read_marks
+from bot.core.job import lasting_marks, releases
+from bot.core.marks import at_rest, read_marks
 from bot.core.situation import Act, Situation
 
 
@@ -16,9 +18,7 @@ def _undo(situation: Situation, group: Group) -> list[Act]:
     marks = read_marks(group, situation.owner)
     if group.tags.get(OWNER_TAG) != situation.owner or Operation.ANY in group.refusals:
         return []
-    # The predecessor's name is kept while it is all that leads from the spec to this group.
-    named = situation.binding.successor is None and situation.pool.cloud_name == group.name
-    keep = Marks(predecessor=None if named else marks.predecessor, sizes=marks.sizes)
+    keep = replace(lasting_marks(situation, group, marks), sizes=marks.sizes)
     if marks == keep or group.busy:
         return releases(situation, group.present) + _restore_min(situation, group)
     count = group.count or 0

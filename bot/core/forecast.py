@@ -223,4 +223,10 @@ def _tagged(group: Group, edits: TagEdits) -> Group:
 
 def _remodelled(group: Group, step: Remodel) -> Group:
     settings = merge_patch(dict(group.settings), dict(step.settings))
-    return replace(group, sku=step.sku or group.sku, subnets=step.subnets or group.subnets, settings=settings)
+    zones = group.zones
+    if zones and step.subnets:
+        # A subnet that holds no node yet is taken to be in a zone of its own.
+        known = {node.subnet: node.zone for node in group.nodes}
+        zones = tuple(dict.fromkeys(known.get(subnet) or subnet for subnet in step.subnets))
+    sku, subnets = step.sku or group.sku, step.subnets or group.subnets
+    return replace(group, sku=sku, subnets=subnets, zones=zones, settings=settings)

@@ -80,7 +80,7 @@ def lift_guards(
     sizes: list[Act],
     *,
     tidy: bool,
-    keep: Marks | None = None,
+    keep: Marks,
 ) -> list[Act]:
     """The tag goes last, for the same reason."""
     acts = releases(situation, group.present) + sizes
@@ -93,4 +93,4 @@ def lift_guards(
         acts.append(Act(SetRebalancing(allowed=True), group))
     if tidy:
         acts.append(Act(Tidy(), group))
-    return acts + ensure_marks(situation, group, keep or Marks(predecessor=marks.predecessor))
+    return acts + ensure_marks(situation, group, keep)

@@ -7,7 +7,7 @@ from typing import Final
 from bot.core import guards, zones
 from bot.core.drain import drain, tend_members
 from bot.core.group import Group, Node, Operation
-from bot.core.job import Job, Next, Stage, blocked, ensure_marks, working
+from bot.core.job import Job, Next, Stage, blocked, ensure_marks, lasting_marks, working
 from bot.core.marks import DIGESTS_PER_TAG, PAUSED, SURGE_TAG, Marks, removal_note, surge_note
 from bot.core.roster import counted, listed
 from bot.core.situation import Act
@@ -57,9 +57,10 @@ def _has_arrived(job: Job, group: Group, marks: Marks) -> bool:
 
 def _finish(job: Job, group: Group, marks: Marks) -> Next:
     bounds = guards.resize(group, None, job.min, job.max)
-    if marks.guarded or any(member.marked for member in job.situation.members.values()):
+    keep = lasting_marks(job.situation, group, marks)
+    if marks != keep or any(member.marked for member in job.situation.members.values()):
         tidy = marks.guarded and SKU in job.intent.aims
-        acts = guards.lift_guards(job.situation, group, marks, bounds, tidy=tidy)
+        acts = guards.lift_guards(job.situation, group, marks, bounds, tidy=tidy, keep=keep)
         message = "Lifting the guards."
     else:
         acts = bounds and ensure_marks(job.situation, group, marks) + bounds

@@ -93,6 +93,12 @@ def ensure_marks(situation: Situation, group: Group, marks: Marks) -> list[Act]:
     return [Act(Tag(edits), group)] if edits else []
 
 
+def lasting_marks(situation: Situation, group: Group, marks: Marks) -> Marks:
+    """The predecessor's name stays for as long as it is all that leads from the spec to this group."""
+    named = (situation.pool.cloud_name or "").casefold() == group.name.casefold()
+    return Marks(predecessor=None if named and situation.binding.successor is None else marks.predecessor)
+
+
 def releases(situation: Situation, nodes: Iterable[Node]) -> list[Act]:
     members = (situation.members.get(node.id) for node in nodes)
     return [Act(Release(member.name)) for member in members if member and member.marked]

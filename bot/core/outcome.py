@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bot.core.catalog import Problem
+from bot.core.catalog import Problem, Settings
 from bot.core.policy import Action
 from bot.core.pool import Location, Source
 from bot.core.proposal import ProposalLink
@@ -75,6 +75,8 @@ class Outcome:
     notes: tuple[str, ...] = ()
     names_proposal: ProposalLink | None = None
     commit: str | None = None
+    settings: Settings | None = None
+    """None if they couldn't be read."""
     counts: Mapping[Status, int] = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from bot.core import guards
 from bot.core.binding import is_ours
 from bot.core.drain import drain, tend_members
 from bot.core.group import Group, Node, Operation
-from bot.core.job import Job, Next, Stage, asking, blocked, ensure_marks, releases, working
+from bot.core.job import Job, Next, Stage, asking, blocked, ensure_marks, lasting_marks, releases, working
 from bot.core.marks import Marks, Sizes, read_marks
 from bot.core.roster import counted, listed
 from bot.core.situation import Act, NameWanted
@@ -139,7 +139,7 @@ def _let_go(job: Job, succession: Succession) -> Next:
     name = _final_name(job, destination)
     if source is None:
         marks = read_marks(destination, situation.owner)
-        keep = Marks(aims=marks.aims if temporary else frozenset(), predecessor=marks.predecessor)
+        keep = replace(marks, sizes=None) if temporary else lasting_marks(situation, destination, marks)
         acts = releases(situation, destination.present) + ensure_marks(situation, destination, keep)
         return replace(working("Lifting the guards.", acts), name=name)
     if refusal := source.refusals.get(Operation.DELETE):

@@ -133,4 +133,6 @@ def summarise(board: Board, options: Options, pools: Sequence[PoolOutcome]) -> O
             lifted = "are to be lifted" if entry.decision.acts else "are lifted"
             notes.append(f"{subject}. Its guards {lifted}, and its nodes stay as they are.")
     ordered = sorted([*pools, *broken.values()], key=lambda pool: pool.name)
-    return Outcome(tuple(ordered), tuple(errors), tuple(notes))
+    unsettled = any((problem.file or "").startswith("poolwarden.") for problem in problems)
+    settings = None if unsettled else board.catalog.settings
+    return Outcome(tuple(ordered), tuple(errors), tuple(notes), settings=settings)

@@ -66,7 +66,7 @@ def spoil(group, **attributes):
         (ASG, {}, {"suspended": {"Launch"}}, {"sku": ASG.skus[1]}, "Launch"),
         (ASG, {}, {"refresh": "InProgress"}, {"sku": ASG.skus[1]}, "refresh"),
         (ASG, {}, {"extras": {"WarmPoolConfiguration": {"MinSize": 1}}}, {"sku": ASG.skus[1]}, "warm pool"),
-        (MIXED, {}, {"extras": {"DesiredCapacityType": "vcpu"}}, {"sku": MIXED.skus[1]}, "vcpu"),
+        (MIXED, {}, {"extras": {"DesiredCapacityType": "vcpu"}}, {"sku": MIXED.skus[1]}, "units"),
         (ASG, {}, {}, {"sku": "m6g.large"}, "arm64"),
         (ASG, {}, {}, {"subnets": ["subnet-0ff"]}, "address"),
     ],

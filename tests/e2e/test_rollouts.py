@@ -4,26 +4,15 @@ import copy
 
 import pytest
 
+from bot.sandbox.aws.region import Subnet
 from bot.sandbox.machine import Cause, State
 from tests.support.kinds import ASG, BOTH_CLOUDS, FLEXIBLE, IN_PLACE, MIXED, UNIFORM
 from tests.support.rig import HOUR, pool_in
 
 
-def with_workload(rig, kind, **spec):
-    group = rig.adopt(kind, cluster=True, **spec)
-    rig.cluster.add_deployment("shop", 4)
-    rig.cluster.add_daemon_set("logs")
-    rig.cluster.add_budget("shop", max_unavailable=1)
-    return group
-
-
-def cordoned(rig):
-    return [node for node in rig.cluster.nodes if node.unschedulable and node.machine.active]
-
-
 @pytest.mark.parametrize("kind", IN_PLACE, ids=repr)
 def test_a_new_sku_and_subnet_replace_every_node_once(rig, kind):
-    group = with_workload(rig, kind, group={"tags": {"team": "shop"}}, nodes=2)
+    group = rig.adopt_busy(kind, group={"tags": {"team": "shop"}}, nodes=2)
     rig.watch.expect("web", count=2)
     rig.merge(sku=kind.skus[1], subnets=kind.subnets[1])
     assert rig.settle().status == "synced"
@@ -96,12 +85,10 @@ def test_only_the_nodes_that_differ_are_replaced(rig):
     ids=["new zone", "same zone"],
 )
 def test_the_cloud_finds_nothing_to_rebalance(rig, subnets):
-    from bot.sandbox.aws.region import Subnet
-
     region = rig.sandbox.aws.region()
     region.subnets["subnet-0d4"] = Subnet(region.subnets["subnet-0b2"].zone)
     rig.sandbox.aws.quirks.subnet_swap = "rebalance"
-    group = with_workload(rig, ASG, nodes=6)
+    group = rig.adopt_busy(ASG, nodes=6)
     before = group.machines
     rig.watch.expect("web", count=6)
     rig.merge(subnets=subnets)
@@ -113,7 +100,8 @@ def test_the_cloud_finds_nothing_to_rebalance(rig, subnets):
 
 
 def test_a_pool_whose_old_nodes_are_all_broken_is_repaired(rig):
-    group = with_workload(rig, UNIFORM, nodes=4)
+    group = rig.adopt(UNIFORM, nodes=4, cluster=True)
+    rig.cluster.add_deployment("shop", 4)
     for machine in group.machines:
         group.make_unhealthy(machine)
     rig.watch.expect("web", count=4)
@@ -124,7 +112,7 @@ def test_a_pool_whose_old_nodes_are_all_broken_is_repaired(rig):
 
 @pytest.mark.parametrize("kind", BOTH_CLOUDS, ids=repr)
 def test_a_node_that_never_joins_stops_the_rollout_and_a_revert_rolls_back(rig, kind):
-    group = with_workload(rig, kind, rollout={"maxSurge": 3})
+    group = rig.adopt_busy(kind, rollout={"maxSurge": 3})
     before = group.machines
     rig.fleet.never_join.add(kind.skus[1])
     rig.watch.expect("web", count=3, max_surge=1)
@@ -210,7 +198,7 @@ def test_a_machine_that_matches_no_node_is_reported_and_never_removed(rig):
 
 
 def test_an_unreachable_cluster_blocks_removal_but_not_growth(rig):
-    group = with_workload(rig, ASG)
+    group = rig.adopt_busy(ASG)
     rig.faults.inject(403, "kube", times=None)
     rig.merge(count=2)
     assert (rig.settle().status, rig.cloud_writes()) == ("blocked", [])
@@ -221,19 +209,19 @@ def test_an_unreachable_cluster_blocks_removal_but_not_growth(rig):
 @pytest.mark.parametrize("kind", BOTH_CLOUDS, ids=repr)
 @pytest.mark.parametrize("second", [0, 2], ids=["revert", "retarget"])
 def test_a_change_in_the_middle_of_a_drain_takes_over(rig, kind, second):
-    with_workload(rig, kind, nodes=2)
+    rig.adopt_busy(kind, nodes=2)
     rig.watch.expect("web", count=2)
     rig.merge(sku=kind.skus[1])
-    rig.step_until(lambda: cordoned(rig))
+    rig.step_until(rig.cordoned)
     rig.merge(sku=kind.skus[second])
     assert rig.settle().status == "synced"
     rig.assert_at_rest(count=2, sku=kind.skus[second])
-    assert (cordoned(rig), rig.github.pulls("all")) == ([], [])
+    assert (rig.cordoned(), rig.github.pulls("all")) == ([], [])
 
 
 @pytest.mark.parametrize("count", [2, 5])
 def test_a_count_and_a_sku_can_change_together(rig, count):
-    with_workload(rig, ASG, group={"min": 3, "max": 3})
+    rig.adopt_busy(ASG, group={"min": 3, "max": 3})
     rig.watch.expect("web", count=count)
     rig.merge(sku=ASG.skus[1], count=count)
     rig.settle()
@@ -243,24 +231,24 @@ def test_a_count_and_a_sku_can_change_together(rig, count):
 
 @pytest.mark.parametrize("kind", BOTH_CLOUDS, ids=repr)
 def test_an_autoscalers_scale_up_is_kept_and_the_surge_is_given_back(rig, kind):
-    group = with_workload(rig, kind, bounds=(1, 6))
+    group = rig.adopt_busy(kind, bounds=(1, 6))
     expected = rig.watch.expect("web", count=3)
     rig.merge(sku=kind.skus[1])
-    rig.step_until(lambda: cordoned(rig))
+    rig.step_until(rig.cordoned)
     expected.count += group.autoscale_up(2)
     assert rig.settle().status == "synced"
     assert (rig.assert_at_rest(count=5, sku=kind.skus[1]).min, group.max) == (1, 6)
 
 
 def test_an_idle_new_node_is_shielded_from_cluster_autoscaler(rig):
-    group = with_workload(rig, ASG, bounds=(1, 6))
+    group = rig.adopt_busy(ASG, bounds=(1, 6))
     rig.merge(sku=ASG.skus[1])
-    rig.step_until(lambda: cordoned(rig))
+    rig.step_until(rig.cordoned)
     assert rig.cluster.reclaim_empty_nodes(group) == []
 
 
 def test_a_console_change_pauses_the_rollout_until_someone_rules_on_it(rig):
-    group = with_workload(rig, ASG)
+    group = rig.adopt_busy(ASG)
     rig.merge(sku=ASG.skus[1])
     rig.step_until(lambda: group.desired == 4)
     group.set_count(6)
@@ -281,21 +269,21 @@ def test_a_drifted_sku_is_not_spread_by_a_change_of_subnets(rig):
 
 @pytest.mark.parametrize("how", ["leaves the repo", "turns to observe"])
 def test_an_abandoned_rollout_loses_its_guards_and_no_node(rig, how):
-    group = with_workload(rig, ASG)
+    group = rig.adopt_busy(ASG)
     rig.merge(sku=ASG.skus[1], subnets=ASG.subnets[1])
-    rig.step_until(lambda: cordoned(rig))
+    rig.step_until(rig.cordoned)
     machines = group.active
     rig.remove_spec() if how == "leaves the repo" else rig.merge(policy="observe")
     assert not rig.reconcile(wait=HOUR).failed
-    assert (rig.watch.leftovers(), cordoned(rig), group.active) == ([], [], machines)
+    assert (rig.watch.leftovers(), rig.cordoned(), group.active) == ([], [], machines)
     with rig.watch.no_writes():
         rig.reconcile()
 
 
 def test_a_rollout_whose_file_cannot_be_read_waits(rig):
-    with_workload(rig, ASG)
+    rig.adopt_busy(ASG)
     rig.merge(sku=ASG.skus[1])
-    rig.step_until(lambda: cordoned(rig))
+    rig.step_until(rig.cordoned)
     rig.person.commit({"pools/web.yaml": "name: [web\n"})
     with rig.watch.no_writes():
         assert rig.reconcile(wait=HOUR).failed

@@ -1,5 +1,6 @@
 """Every kind of group, described so that one test can run on all of them."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -42,6 +43,15 @@ def _flexible(sandbox):
     return lambda name, **options: sandbox.azure.add_scale_set(name, flexible=True, **options)
 
 
+def _agent_pool(sandbox):
+    def add(name, **options):
+        if not (options.get("system") or sandbox.azure.clusters):
+            sandbox.azure.add_agent_pool("system", system=True, count=0)  # every real cluster has one
+        return sandbox.azure.add_agent_pool(name, **options)
+
+    return add
+
+
 ASG = Kind("asg", {"aws": {"region": REGION}}, AWS_SKUS, AWS_SUBNETS, lambda sandbox: sandbox.aws.add_asg)
 MIXED = Kind("mixed", ASG.location, tuple([sku, "r5.large"] for sku in AWS_SKUS), AWS_SUBNETS, ASG.adder)
 UNIFORM = Kind(
@@ -63,10 +73,28 @@ AKS = Kind(
     {"aks": IN_AZURE | {"cluster": "prod"}},
     AZURE_SKUS,
     AZURE_SUBNETS,
-    lambda sandbox: sandbox.azure.add_agent_pool,
+    _agent_pool,
 )
 
 IN_PLACE = (ASG, MIXED, UNIFORM, FLEXIBLE, MIX)
 MANAGED = (EKS, AKS)
 BOTH_CLOUDS = (ASG, UNIFORM)
 SERVICES = (*BOTH_CLOUDS, *MANAGED)
+
+
+def creatable(kind, rig):
+    """The location block of a spec that says what to create its group from."""
+    ((provider, block),) = kind.location.items()
+    if kind is EKS:
+        rig.sandbox.aws.add_eks_cluster(context="prod")
+        extra = {"settings": {"nodeRole": "arn:aws:iam::123456789012:role/nodes"}}
+    elif kind is AKS:
+        rig.sandbox.azure.add_agent_pool("system", system=True, count=1, cluster="prod")
+        extra = {"settings": {"maxPods": 50}}
+    elif kind.on_aws:
+        rig.sandbox.aws.add_template("base", sku="c5.large")
+        extra = {"launchTemplate": "base"}
+    else:
+        rig.person.commit({"templates/base.json": json.dumps(rig.sandbox.azure.template())})
+        extra = {"template": "templates/base.json"}
+    return {provider: block | extra}

@@ -89,6 +89,17 @@ class Rig:
             assert self.step(name).status == "synced"
         return added
 
+    def adopt_busy(self, kind, **spec):
+        """A Kubernetes pool that runs a deployment under a disruption budget."""
+        group = self.adopt(kind, cluster=True, **spec)
+        self.cluster.add_deployment("shop", 4)
+        self.cluster.add_daemon_set("logs")
+        self.cluster.add_budget("shop", max_unavailable=1)
+        return group
+
+    def cordoned(self):
+        return [node for node in self.cluster.nodes if node.unschedulable and node.machine.active]
+
     def write_spec(self, kind, name="web", **spec):
         document = {"apiVersion": "poolwarden/v1", "kind": "Pool", "name": name, **kind.location}
         document |= {"sku": kind.skus[0], "subnets": kind.subnets[0], **spec}

@@ -1,0 +1,102 @@
+"""`poolwarden serve`."""
+
+import os
+from collections.abc import Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.options import RepoArgument, RootOption, clean_root, duration
+from bot.cli.reconcile import stop_signals
+from bot.core.cron import parse_cron
+from bot.core.errors import PoolwardenError
+from bot.core.outcome import Outcome
+from bot.core.ports.wording import Progress
+from bot.report.phrases import printable
+
+if TYPE_CHECKING:
+    from bot.engine.wiring import Options
+    from bot.service.pace import Flags
+    from bot.service.worker import RunPass
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def serve(
+    repo: RepoArgument = ".",
+    root: RootOption = "",
+    every: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="The time between passes. Overrides poolwarden.yaml."),
+    ] = None,
+    cron: Annotated[
+        str | None, typer.Option(metavar="LINE", help="A five-field cron line. Overrides poolwarden.yaml.")
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The cron line's time zone, such as Europe/Berlin.")
+    ] = None,
+    poll: Annotated[
+        str, typer.Option(metavar="DURATION", help="The pause between steps while a change is in flight.")
+    ] = "15s",
+    listen: Annotated[
+        str, typer.Option(metavar="[HOST:]PORT", help="Where to serve the probes, metrics and webhook.")
+    ] = "127.0.0.1:8080",
+    log_format: Annotated[LogFormat, typer.Option(help="How to write the log on stderr.")] = LogFormat.TEXT,
+) -> None:
+    """Run passes on a schedule and on push webhooks, until stopped."""
+    with stop_signals() as stop:
+        from bot.cli.adapters import Adapters, SystemClock, reconciler
+        from bot.repo.remote import resolve_remote
+        from bot.service import server
+        from bot.service.bell import Bell
+        from bot.service.daemon import Daemon
+        from bot.service.logs import logging_to_stderr
+        from bot.service.webhook import SECRET_VARIABLE
+
+        flags, bell = _flags(poll, every, cron, timezone), Bell()
+        clock = SystemClock(bell.ringing)
+        secret = os.fsencode(os.environ.get(SECRET_VARIABLE, "").strip())
+        with (
+            logging_to_stderr(as_json=log_format is LogFormat.JSON, printable=printable),
+            reconciler(Adapters(clock), resolve_remote(repo), clean_root(root)) as run_pass,
+            server.listen(listen) as listener,
+        ):
+            daemon = Daemon(polling(run_pass, flags.poll), flags, clock, bell, secret)
+            survived = daemon.run(listener, stop)
+    raise typer.Exit(0 if survived else 1)
+
+
+def polling(run_pass: "Callable[[Options, Progress], Outcome]", poll: float) -> "RunPass":
+    """A pass in the service's terms, since it may not import the engine."""
+    from bot.engine.wiring import Options
+
+    return lambda wait, stopping, shown: run_pass(Options(wait=wait, poll=poll, stopping=stopping), shown)
+
+
+def _flags(poll: str, every: str | None, cron: str | None, timezone: str | None) -> "Flags":
+    from bot.service.pace import Flags
+    from bot.specs.windows import time_zone
+
+    if every is not None and cron is not None:
+        raise PoolwardenError("--every and --cron are two kinds of schedule. Give one of them.")
+    if every is not None and timezone is not None:
+        raise PoolwardenError("--timezone has no effect on --every. Remove it, or use --cron.")
+    if cron is not None:
+        _read("--cron", parse_cron, cron)
+    return Flags(
+        duration(poll, "--poll", zero=False),
+        None if every is None else duration(every, "--every", zero=False),
+        cron,
+        None if timezone is None else str(_read("--timezone", time_zone, timezone)),
+    )
+
+
+def _read(flag: str, parse: Callable[[str], object], text: str) -> object:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise PoolwardenError(f"{flag}: {error}.") from None

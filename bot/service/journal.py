@@ -1,0 +1,71 @@
+"""What the service says about its passes: a line for each, and one for whatever is news."""
+
+import logging
+from collections.abc import Sequence
+
+from bot.core.durations import format_duration
+from bot.core.errors import PoolwardenError
+from bot.core.outcome import Outcome, PoolOutcome, Status
+from bot.service.logs import fields
+
+_LEVELS = {Status.ERROR: logging.ERROR, Status.BLOCKED: logging.WARNING, Status.MISSING: logging.WARNING}
+
+log = logging.getLogger(__name__)
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._pools: dict[str, tuple[Status, str]] = {}
+        self._remarks: set[str] = set()
+
+    def did(self, pool: str, text: str) -> None:
+        log.info("%s: %s", pool, text, extra=fields(pool=pool))
+
+    def pools_moved(self, pools: Sequence[PoolOutcome]) -> None:
+        for pool in pools:
+            standing = pool.status, _detail(pool)
+            if self._pools.get(pool.name, (Status.SYNCED, "")) != standing:
+                self._pools[pool.name] = standing
+                line = ": ".join(filter(None, (f"{pool.name} is {_phrase(pool.status)}", standing[1])))
+                level = _LEVELS.get(pool.status, logging.INFO)
+                log.log(level, "%s", line, extra=fields(pool=pool.name, status=pool.status))
+
+    def pass_ended(self, outcome: Outcome, seconds: float, pause: float) -> None:
+        self.pools_moved(outcome.pools)
+        names = {pool.name for pool in outcome.pools}
+        self._pools = {name: standing for name, standing in self._pools.items() if name in names}
+
+        remarks = dict.fromkeys(outcome.notes, logging.INFO)
+        remarks |= {str(error): logging.ERROR for error in outcome.errors if error.pool not in names}
+        for remark, level in remarks.items():
+            if remark not in self._remarks:
+                log.log(level, "%s", remark)
+        self._remarks = set(remarks)
+
+        counts = {status.value: count for status, count in outcome.counts.items() if count}
+        log.log(
+            logging.WARNING if outcome.failed else logging.INFO,
+            "Pass over %.7s took %s%s: %s. Next in %s.",
+            outcome.commit,
+            format_duration(seconds),
+            ", with errors" if outcome.failed else "",
+            ", ".join(f"{count} {status}" for status, count in counts.items()) or "no pools",
+            format_duration(pause),
+            extra=fields(commit=outcome.commit, seconds=round(seconds, 3), pools=counts),
+        )
+
+    def pass_failed(self, error: Exception, pause: float) -> None:
+        # Only poolwarden's own messages are known to hold no secret.
+        cause = str(error) if isinstance(error, PoolwardenError) else f"unexpected {type(error).__name__}"
+        log.error("Pass failed: %s. Next in %s.", cause.rstrip("."), format_duration(pause))
+
+
+def _phrase(status: Status) -> str:
+    return "in error" if status is Status.ERROR else status
+
+
+def _detail(pool: PoolOutcome) -> str:
+    parts = [pool.message or ", ".join(change.field for change in pool.changes)]
+    if pool.proposal and pool.proposal.url:
+        parts.append(f"({pool.proposal.url})")
+    return " ".join(filter(None, parts))

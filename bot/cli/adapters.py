@@ -16,7 +16,6 @@ from bot.core.ports.clock import Clock
 from bot.core.ports.cloud import Cloud
 from bot.core.ports.cluster import Clusters
 from bot.core.ports.wording import Progress
-from bot.engine.proposals import ProposalDesk
 from bot.engine.reconcile import Pass
 from bot.engine.wiring import Options, Ports
 from bot.forge.access import forge_access
@@ -126,9 +125,9 @@ def reconciler(
     access = forge_access(remote, os.environ)
     with ExitStack() as stack:
         repository = stack.enter_context(closing(open_repository(remote, root, adapters.clock)))
-        desk = ProposalDesk(repository, stack.enter_context(closing(access.forge())) if access else None)
+        forge = stack.enter_context(closing(access.forge())) if access else None
 
         def run_pass(options: Options, progress: Progress) -> Outcome:
-            return Pass(adapters.ports(progress), repository, desk, PullRequestWording(root), options).run()
+            return Pass(adapters.ports(progress), repository, forge, PullRequestWording(root), options).run()
 
         yield run_pass

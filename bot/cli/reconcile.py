@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from bot.cli.github import GitHubOption, Reporter
 from bot.cli.options import (
     Format,
     FormatOption,
@@ -47,13 +48,15 @@ def reconcile(
     revert: Annotated[
         list[str] | None, typer.Option(metavar="POOL", help="Undo this pool's drift, whatever onDrift says.")
     ] = None,
+    github: GitHubOption = False,
 ) -> None:
     """Run one pass over the committed base branch: apply changes, propose drift, write names back."""
     from bot.cli.adapters import Adapters, SystemClock, reconciler
     from bot.engine.wiring import Options
     from bot.repo.remote import resolve_remote
 
-    with failures_as_results(form), stop_signals() as stop, progress() as shown:
+    reporter = Reporter("reconcile --dry-run" if dry_run else "reconcile", root, github)
+    with failures_as_results(form), reporter.failures(), stop_signals() as stop, progress() as shown:
         fatal = statuses(fail_on)
         options = Options(
             pools=frozenset([*pools, *(revert or ())] if pools else ()),
@@ -66,6 +69,7 @@ def reconcile(
         with reconciler(Adapters(SystemClock(stop)), resolve_remote(repo), clean_root(root)) as run_pass:
             outcome = run_pass(options, shown)
     print_outcome(outcome, form)
+    reporter.report(outcome)
     raise typer.Exit(1 if outcome.failed or any(outcome.counts[status] for status in fatal) else 0)
 
 

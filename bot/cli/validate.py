@@ -4,6 +4,7 @@ from pathlib import Path
 
 import typer
 
+from bot.cli.github import GitHubOption, Reporter, path_from_top
 from bot.cli.options import Format, FormatOption, PathArgument, RootOption, root_folder
 from bot.cli.output import failures_as_results, print_lines, print_outcome
 from bot.core.outcome import Outcome
@@ -13,21 +14,30 @@ from bot.report.phrases import printable
 from bot.report.text import Line
 
 
-def validate(path: PathArgument = Path(), root: RootOption = "", form: FormatOption = Format.TEXT) -> None:
+def validate(
+    path: PathArgument = Path(),
+    root: RootOption = "",
+    form: FormatOption = Format.TEXT,
+    github: GitHubOption = False,
+) -> None:
     """Check the specs, policies and settings of a working tree, offline."""
     from bot.specs.loader import YamlSpecs
     from bot.specs.worktree import WorkTree
 
-    with failures_as_results(form):
-        catalog = YamlSpecs().load(WorkTree(root_folder(path, root)))
+    with failures_as_results(form), Reporter("validate", root, github).failures():
+        folder = root_folder(path, root)
+        catalog = YamlSpecs().load(WorkTree(folder))
     problems = catalog.problems
     verdict = f"{counted(len(catalog.pools), 'valid pool')}, {counted(len(problems), 'error')}."
+    markdown = "\n".join([f"**{verdict}**\n", *(f"- {prose(str(problem))}" for problem in problems)]).strip()
     if form is Format.JSON:
         print_outcome(Outcome(errors=problems), form)
     elif form is Format.MARKDOWN:
-        print("\n".join([f"**{verdict}**\n", *(f"- {prose(str(problem))}" for problem in problems)]).strip())
+        print(markdown)
     else:
         print_lines(
             [*(Line(printable(f"error: {problem}"), "red") for problem in problems), Line(verdict, "bold")]
         )
+    if github:
+        Reporter("validate", path_from_top(folder, root)).report(Outcome(errors=problems), markdown)
     raise typer.Exit(1 if problems else 0)

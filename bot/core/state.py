@@ -87,6 +87,31 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
+class Merge:
+    """A merged pull request that is still owed its last word."""
+
+    number: int
+    pools: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each pool that it changed, a digest of each field's new value."""
+    told: str = ""
+    """A digest of the pools that its comment gives as blocked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Notices:
+    """What has been said on the forge. None of it bears on what is done to a group."""
+
+    commit: str | None = None
+    """The base branch has been searched for merged pull requests up to here."""
+    merges: list[Merge] = field(default_factory=list)
+    dashboard: str | None = None
+    """A digest of the issue's body. Empty while it is closed, and None while none is kept."""
+    refused_at: float | None = None
+    """When the forge refused that body."""
+
+
+@dataclass(frozen=True, slots=True)
 class State:
     groups: dict[str, Record] = field(default_factory=dict)
     """By the group's canonical id."""
+    notices: Notices = field(default_factory=Notices)

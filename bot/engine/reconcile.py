@@ -8,12 +8,14 @@ from typing import Final
 from bot.core.catalog import Problem
 from bot.core.errors import Conflict, LeaseHeld, LeaseLost, PoolwardenError, TemporaryError
 from bot.core.outcome import Outcome, PoolOutcome, Status
+from bot.core.ports.forge import Forge
 from bot.core.ports.repo import Repository, Snapshot, Writer
 from bot.core.ports.wording import Wording
 from bot.core.state import State
 from bot.engine.audit import differs_beyond_timers, log_message
 from bot.engine.board import Board, Entry
 from bot.engine.edits import DRIFT_TOPIC, NAMES_TOPIC
+from bot.engine.herald import Chore, Herald
 from bot.engine.observer import Observer
 from bot.engine.performer import Performer, is_harmless
 from bot.engine.proposals import ProposalDesk
@@ -24,18 +26,20 @@ from bot.engine.wiring import Options, Ports
 PUSH_RACES: Final = 5
 TIMERS_SAVED_EVERY: Final = 300.0
 LEASE_CHECKED_EVERY: Final = 10.0
+NOTICES_ONLY: Final = "Keep track of comments and the dashboard"
 
 
 class Pass:
     """One run of `reconcile`. Nothing in it outlives `run`: the next pass starts from Git and the cloud."""
 
     def __init__(
-        self, ports: Ports, repository: Repository, desk: ProposalDesk, wording: Wording, options: Options
+        self, ports: Ports, repository: Repository, forge: Forge | None, wording: Wording, options: Options
     ) -> None:
         self._ports, self._repository, self._options = ports, repository, options
         self._board = Board(ports, options, repository.default_owner)
         self._performer = Performer(ports, self._board)
-        self._scribe = Scribe(ports, options, self._board, desk, wording)
+        self._scribe = Scribe(ports, options, self._board, ProposalDesk(repository, forge), wording)
+        self._herald = Herald(ports, options, self._board, repository, forge, wording)
         self._deadline = ports.clock.now() + options.wait
         self._writer: Writer | None = None
         self._trouble: PoolwardenError | None = None
@@ -86,6 +90,7 @@ class Pass:
         catalog = self._ports.specs.load(snapshot.tree)
         self._ports.progress.phase("Reading the clouds")
         self._board.read_all(catalog, state or snapshot.state)
+        self._herald.review(snapshot, state or snapshot.state)
         self._scribe.review(snapshot)
 
     def _catch_up(self, keys: set[str], *, fetch: bool) -> None:
@@ -93,7 +98,7 @@ class Pass:
         snapshot = self._fetch() if fetch else self._snapshot
         foreign_state = fetch and snapshot.state != self._saved
         if snapshot.commit != self._snapshot.commit or foreign_state:
-            self._read_everything(snapshot, None if foreign_state else self._board.state)
+            self._read_everything(snapshot, None if foreign_state else self._herald.state)
         else:
             self._snapshot = snapshot
             self._board.read_again(keys)
@@ -103,9 +108,15 @@ class Pass:
         state_is_due = (
             differs_beyond_timers(self._board.state, self._saved)
             if self._writer
-            else self._board.state != self._saved
+            else self._herald.state != self._saved
         )
-        return bool(self._performer.due()) or self._scribe.has_work or state_is_due
+        return bool(self._performer.due()) or self._scribe.has_work or state_is_due or bool(self._news())
+
+    def _news(self) -> list[Chore]:
+        ending = self._ports.clock.now() >= self._deadline or not self._in_flight()
+        return self._herald.chores(
+            lambda: summarise(self._board, self._options, self._pools()), ending=ending
+        )
 
     def _write_what_is_due(self) -> None:
         while self._is_anything_due() and not self._options.stopping():
@@ -142,11 +153,15 @@ class Pass:
                 if self._races >= PUSH_RACES:
                     raise
             self._catch_up(self._in_flight(), fetch=True)
+        elif not self._performer.due():
+            for tell in self._news():
+                tell(writer, self._save_state)
 
     def _save_state(self) -> None:
-        state = self._board.state
+        state = self._herald.state
         if self._writer and state != self._saved:
-            self._writer.save_state(state, log_message(self._saved, state))
+            of_groups = state.groups != self._saved.groups
+            self._writer.save_state(state, log_message(self._saved, state) if of_groups else NOTICES_ONLY)
             self._saved, self._saved_at = state, self._ports.clock.now()
 
     def _in_flight(self) -> set[str]:
@@ -207,14 +222,16 @@ class Pass:
             return replace(outcome, status=status, message=str(setback))
         return outcome
 
+    def _pools(self) -> list[PoolOutcome]:
+        return [self._describe(key, entry) for key, entry in self._board.entries.items() if not entry.orphan]
+
     def _outcome(self) -> Outcome:
-        entries = {key: entry for key, entry in self._board.entries.items() if not entry.orphan}
-        pools = [self._describe(key, entry) for key, entry in entries.items()]
+        entries, pools = self._board.entries, self._pools()
         if self._options.dry_run:
             observer = Observer(self._ports)
             pools = [with_forecast(self._ports, observer, entries[pool.name], pool) for pool in pools]
         outcome = summarise(self._board, self._options, pools)
-        notes, errors = list(outcome.notes), list(outcome.errors)
+        notes, errors = [*outcome.notes, *self._herald.notes], list(outcome.errors)
         if isinstance(self._trouble, LeaseHeld | LeaseLost):
             notes.append(str(self._trouble))
         elif self._trouble:

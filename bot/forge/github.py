@@ -90,7 +90,7 @@ class GitHubForge:
         current = self._api.call("GET", path)["body"]
         self._api.call("PATCH", path, {"body": mark(text_of(current), **fields_of(current) | {"noted": key})})
 
-    def ensure_comment(self, number: int, key: str, body: str) -> bool:
+    def ensure_comment(self, number: int, key: str, body: str, *, create: bool = True) -> bool:
         path = f"{self._repo}/issues/{number}/comments"
 
         def find() -> Json | None:
@@ -98,9 +98,9 @@ class GitHubForge:
 
         content = {"body": mark(body, comment=key, digest=digest(body))}
         comment = find()
-        if comment is None:
+        if comment is None and create:
             self._create(path, content, find)
-        elif fields_of(comment["body"]).get("digest") != digest(body):
+        elif comment and fields_of(comment["body"]).get("digest") != digest(body):
             self._api.call("PATCH", f"{self._repo}/issues/comments/{comment['id']}", content)
         else:
             return False

@@ -1,5 +1,6 @@
 """The bot's commits, written as a fast-import stream: one process for any number of files, and no index."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -36,6 +37,14 @@ def import_stream(drafts: Sequence[Draft], now: float) -> bytes:
             parts += [f"M {file.mode} inline {_quoted(path)}\n".encode(), _data(file.content)]
         parts.append(f"\nget-mark :{mark}\n".encode())
     return b"".join([*parts, b"done\n"])
+
+
+def batch_contents(output: bytes) -> list[bytes]:
+    """The objects that `cat-file --batch` printed, up to the first that is missing."""
+    stream, contents = io.BytesIO(output), []
+    while (size := stream.readline().split()[-1:]) and size[0].isdigit():
+        contents.append(stream.read(int(size[0]) + 1)[:-1])
+    return contents
 
 
 def _data(content: bytes) -> bytes:

@@ -1,7 +1,6 @@
 """Moves objects between the remote and the cache, and rebuilds the cache when it lets Git down."""
 
 import hashlib
-import io
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Final, TypeVar
 
 from bot.core.errors import PoolwardenError
 from bot.repo.cache import Cache
-from bot.repo.commits import Draft, import_stream
+from bot.repo.commits import Draft, batch_contents, import_stream
 from bot.repo.endpoint import Endpoint, GitFailed
 from bot.repo.process import TIMEOUT, Result, run_git
 
@@ -151,13 +150,11 @@ class Mirror:
         self._held |= heads
 
     def _read(self, ids: Sequence[str]) -> list[bytes]:
-        stream = io.BytesIO(self._local("cat-file", "--batch", stdin="\n".join([*ids, ""]).encode()).output)
-        contents = []
-        for wanted in ids:
-            size = stream.readline().split()[-1:]
-            if not size or not size[0].isdigit():
-                raise GitFailed(f"{self.url} no longer has the object {wanted}.")
-            contents.append(stream.read(int(size[0]) + 1)[:-1])
+        contents = batch_contents(
+            self._local("cat-file", "--batch", stdin="\n".join([*ids, ""]).encode()).output
+        )
+        if len(contents) < len(ids):
+            raise GitFailed(f"{self.url} no longer has the object {ids[len(contents)]}.")
         return contents
 
     def _local(self, *arguments: str, stdin: bytes) -> Result:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from bot.core.errors import PoolwardenError
 from bot.core.ports.clock import Clock
-from bot.core.ports.repo import BranchView, Snapshot, Writer
+from bot.core.ports.repo import BranchView, Commit, Snapshot, Writer
+from bot.core.ports.specs import Tree
 from bot.core.state import State
 from bot.repo.branches import view_heads
 from bot.repo.cache import Cache
 from bot.repo.endpoint import Endpoint
+from bot.repo.history import commits_since
 from bot.repo.layout import HEADS, NAMESPACE, Layout
 from bot.repo.lease import Lease
 from bot.repo.mirror import Listing, Mirror
@@ -42,6 +44,10 @@ class GitRepository:
         """By base commit and head."""
 
     @property
+    def root(self) -> str:
+        return self._layout.root
+
+    @property
     def default_owner(self) -> str:
         return "/".join(filter(None, (self._endpoint.name, self._layout.root)))
 
@@ -72,6 +78,12 @@ class GitRepository:
         if head is not None:
             self._mirror.download({self._layout.state_ref: head})
         return self._state.load(head)
+
+    def history(self, snapshot: Snapshot, since: str, limit: int) -> Sequence[Commit] | None:
+        return commits_since(self._mirror, self._layout.folder, since, snapshot.commit, limit)
+
+    def tree(self, commit: str) -> Tree:
+        return CommitTree(self._mirror, commit, self._layout.folder)
 
     def view_branches(self, snapshot: Snapshot, topics: Sequence[str]) -> Mapping[str, BranchView]:
         """Topics that have no branch are left out."""

@@ -4,22 +4,30 @@ import hashlib
 import posixpath
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import Protocol
 
 from bot.core.errors import EditError, PoolwardenError
 from bot.core.ports.specs import Entry
 from bot.repo.commits import REGULAR, File
-from bot.repo.mirror import Mirror
+
+
+class Objects(Protocol):
+    """A store of Git objects: the cache, or the user's clone."""
+
+    def query(self, *arguments: str) -> str: ...
+
+    def read(self, ids: Sequence[str]) -> list[bytes]: ...
 
 
 class CommitTree:
-    def __init__(self, mirror: Mirror, commit: str, folder: str) -> None:
+    def __init__(self, objects: Objects, commit: str, folder: str) -> None:
         self.commit = commit
-        self._mirror = mirror
+        self._objects = objects
         self._folder = folder
         self._entries: dict[str, Entry] = {}
         self._modes: dict[str, str] = {}
         within = [f":(literal){folder}"] if folder else []
-        for line in mirror.query("ls-tree", "-rlz", "--full-tree", commit, "--", *within).split("\0")[:-1]:
+        for line in objects.query("ls-tree", "-rlz", "--full-tree", commit, "--", *within).split("\0")[:-1]:
             details, _, path = line.partition("\t")
             mode, _, digest, size = details.split()
             path = path.removeprefix(folder)
@@ -47,7 +55,7 @@ class CommitTree:
             if entry is None or not entry.regular or entry.digest is None:
                 raise PoolwardenError(f"{path} is not a regular file in commit {self.commit[:12]}.")
             digests.append(entry.digest)
-        return dict(zip(paths, self._mirror.read(digests), strict=True))
+        return dict(zip(paths, self._objects.read(digests), strict=True))
 
     def holds(self, full_path: str, digest: str | None) -> bool:
         """Whether a path from the repository's top lies in this root with that content. None is absence."""

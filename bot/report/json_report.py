@@ -17,7 +17,8 @@ def render_json(outcome: Outcome) -> str:
         "namesProposal": outcome.names_proposal and _link(outcome.names_proposal),
         "commit": outcome.commit,
     }
-    return json.dumps(document, indent=2) + "\n"
+    # A workflow runner obeys "##[" anywhere in a line. Escaped, it still reads back as the same text.
+    return json.dumps(document, indent=2).replace("##[", "##\\u005b") + "\n"
 
 
 def _problem(problem: Problem) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from bot.core.values import RETIRE
 from bot.report import phrases
 
 # Words that GitHub acts on (mentions, references, links, HTML) are safe only inside a code span.
-_ACTIVE = re.compile(r"[@<>\[\]|\\&$*~`]|#\S|://|www\.|GH-\d|:\w+:|(?<![A-Za-z0-9])_", re.IGNORECASE)
+_ACTIVE = re.compile(r"[@<>\[\]|\\&$*~`]|#\S|://|www\.|GH-\d|:[\w+-]+:|(?<![A-Za-z0-9])_", re.IGNORECASE)
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-#+=]))(.)")
 _COMMAND = re.compile(r"`(poolwarden [\w .-]+)`")
 
 
@@ -28,7 +29,7 @@ def prose(text: str) -> str:
         else " ".join(code(word) if _ACTIVE.search(word) else word for word in part.split(" "))
         for index, part in enumerate(parts)
     )
-    return "\\" + written if written[:1] in ("#", "-", "+", "=") else written
+    return _BLOCK_START.sub(r"\1\\\2", written)
 
 
 def change_table(changes: Sequence[Change], *, with_action: bool = True) -> Iterator[str]:
@@ -38,6 +39,10 @@ def change_table(changes: Sequence[Change], *, with_action: bool = True) -> Iter
         git, live = phrases.show_values(change)
         row = f"| {code(change.field)} | {code(git)} | {code(live)} | {phrases.WHO[change.origin]} |"
         yield row + (f" {phrases.WHAT[change.action]} |" if with_action else "")
+
+
+def titled(command: str, root: str, body: str) -> str:
+    return f"## poolwarden {prose(command)}{f' in {code(root)}' if root else ''}\n\n{body}"
 
 
 def render_markdown(outcome: Outcome) -> str:

@@ -25,13 +25,16 @@ WHAT: Mapping[Action, str] = {
     Action.IGNORE: "ignore",
 }
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
+)
+_WORKFLOW_COMMAND = re.compile(r"^(\s*:)(?=:)|(##)(?=\[)")
 
 
 def printable(text: str) -> str:
     """On one line, with nothing that a terminal, a browser or a workflow runner would obey."""
     escaped = _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else ascii(match[0])[1:-1], text)
-    return escaped.replace("##[", "## [")
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", escaped)
 
 
 def show_values(change: Change) -> tuple[str, str]:
@@ -42,6 +45,12 @@ def show_values(change: Change) -> tuple[str, str]:
     parents = {name.rpartition("/")[0].casefold() for side in sides for name in side}
     git, live = ([name.rpartition("/")[2] if len(parents) == 1 else name for name in side] for side in sides)
     return ", ".join(git) or "none", ", ".join(live) or "none"
+
+
+def show(field: str, value: Value) -> str:
+    if field in NODE_FIELDS:
+        return ", ".join(name.rpartition("/")[2] for name in value or ()) or "none"
+    return _show(value)
 
 
 def _show(value: Value) -> str:

@@ -1,28 +1,32 @@
 """The titles and bodies of the bot's pull requests. A reviewer should be able to decide in ten seconds."""
 
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 
-from bot.core.outcome import Forecast, PoolOutcome
+from bot.core.outcome import Forecast, PoolOutcome, Status
 from bot.core.policy import Action
-from bot.core.ports.wording import Text
+from bot.core.ports.wording import Text, Verdict
 from bot.core.roster import counted
 from bot.report import phrases
 from bot.report.markdown import change_table, code, prose
+from bot.report.notices import dashboard_body, merged_comment
 
 LONGEST_TITLE = 72
+_INERT = re.compile(r"(?!.*(?:GH-\d|www\.))[\w .,-]+", re.ASCII | re.IGNORECASE)
 
 
 class PullRequestWording:
     def __init__(self, root: str = "") -> None:
-        self._root_flag = f" --root {root}" if root else ""
+        self._root = root
+        self._root_flag = f" --root {shlex.quote(root)}" if root else ""
 
     def drift(self, pool: PoolOutcome, if_merged: Forecast | None) -> Text:
         changes = [change for change in pool.changes if change.action is Action.PROPOSE]
         values = ", ".join(f"{change.field} {phrases.show_values(change)[1]}" for change in changes)
         title = f"Accept live {values} for {pool.name}"
         # A title becomes a commit subject, where no code span can disarm a mention or "fixes #1".
-        if len(title) > LONGEST_TITLE or not re.fullmatch(r"[\w .,-]+", title):
+        if len(title) > LONGEST_TITLE or not _INERT.fullmatch(title):
             title = f"Accept the live {', '.join(change.field for change in changes)} of {pool.name}"
         revert = code(f"poolwarden reconcile{self._root_flag} --revert {pool.name}")
         group = f"{code(pool.cloud_name or '')} in {code(str(pool.location))}"
@@ -45,13 +49,20 @@ class PullRequestWording:
         )
         return Text(f"Record the cloud {'name' if len(names) == 1 else 'names'} of {subject}", body)
 
+    def merged(self, verdicts: Sequence[Verdict]) -> str:
+        return merged_comment(self._root, verdicts)
+
+    def dashboard(self, pools: Mapping[str, Status], broken_files: Sequence[str]) -> Text:
+        where = f" in {code(self._root)}" if self._root else ""
+        return Text(f"Pools that need attention{where}", dashboard_body(self._root_flag, pools, broken_files))
+
 
 def _consequence(forecast: Forecast | None) -> str:
     if forecast is None:
         return "Nothing changes in the cloud."
     blocked = f"**would be blocked:** {prose(forecast.blocked_by)}" if forecast.blocked_by else ""
     if not (forecast.added or forecast.removed):
-        return f"Bringing the nodes in line {blocked}"
+        return f"Bringing the nodes in line {blocked}" if blocked else "No node is replaced."
     return f"That **{phrases.cost(forecast).replace(';', '**;', 1)}{'' if forecast.removed else '**'}." + (
         f" It {blocked}" if blocked else ""
     )

@@ -82,8 +82,8 @@ class Forge(Protocol):
     def note_pull(self, pull: PullRequest, key: str, body: str) -> None:
         """ensure_comment, then record the key as `noted`, so that a listing shows that it was said."""
 
-    def ensure_comment(self, number: int, key: str, body: str) -> bool:
-        """Keep one comment with this hidden key. True if it had to be created or edited."""
+    def ensure_comment(self, number: int, key: str, body: str, *, create: bool = True) -> bool:
+        """Keep one comment with this hidden key. True if it was created or edited."""
 
     def merged_pulls(self, commit: str) -> Sequence[int]:
         """The numbers of the merged pull requests that brought a commit to the base branch."""

@@ -30,6 +30,13 @@ class BranchView:
     """The files that it changes are, on the base branch, still as they were when it was made."""
 
 
+@dataclass(frozen=True, slots=True)
+class Commit:
+    id: str
+    parent: str
+    """The base branch just before it."""
+
+
 class Writer(Protocol):
     """The lease. Each method raises LeaseLost once it has passed to someone else. Thread-safe."""
 
@@ -56,6 +63,10 @@ class Writer(Protocol):
 
 class Repository(Protocol):
     @property
+    def root(self) -> str:
+        """The root's path from the repository's top; empty for the top itself."""
+
+    @property
     def default_owner(self) -> str:
         """The repository's name, plus the root unless that is the top."""
 
@@ -63,6 +74,15 @@ class Repository(Protocol):
 
     def fetch(self, base_branch: str | None = None) -> Snapshot:
         """None means the remote's default branch. Raises StateUnreadable for state it can't trust."""
+
+    def history(self, snapshot: Snapshot, since: str, limit: int) -> Sequence[Commit] | None:
+        """The latest commits that people made to this root's specs after `since`, oldest first.
+
+        A merge counts as one commit. None if `since` is no longer on the base branch.
+        """
+
+    def tree(self, commit: str) -> Tree:
+        """This root's files in a commit that has been fetched."""
 
     def view_branches(self, snapshot: Snapshot, topics: Sequence[str]) -> Mapping[str, BranchView]: ...
 

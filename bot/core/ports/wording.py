@@ -1,9 +1,10 @@
-"""The words that the engine needs and leaves to others: pull request texts, and progress."""
+"""The words that the engine needs and leaves to others: what it writes on the forge, and progress."""
 
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from bot.core.outcome import Forecast, PoolOutcome
+from bot.core.outcome import Forecast, PoolOutcome, Status
 
 
 class Text(NamedTuple):
@@ -11,10 +12,33 @@ class Text(NamedTuple):
     body: str
 
 
+class Fate(Enum):
+    UNDER_WAY = auto()
+    BLOCKED = auto()
+    """It won't be applied without a person, whatever the pool's status."""
+    APPLIED = auto()
+    SUPERSEDED = auto()
+    """Git has since changed every field that it set."""
+    REMOVED = auto()
+
+
+class Verdict(NamedTuple):
+    """What has become of a merged pull request's change to one pool."""
+
+    name: str
+    fate: Fate
+    outcome: PoolOutcome | None = None
+    fields: tuple[str, ...] = ()
+
+
 class Wording(Protocol):
     def drift(self, pool: PoolOutcome, if_merged: Forecast | None) -> Text: ...
 
     def names(self, names: Mapping[str, str]) -> Text: ...
+
+    def merged(self, verdicts: Sequence[Verdict]) -> str: ...
+
+    def dashboard(self, pools: Mapping[str, Status], broken_files: Sequence[str]) -> Text: ...
 
 
 class Progress(Protocol):

@@ -1,0 +1,55 @@
+"""Which pools a change to the files touches, directly or through a policy or a setting."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from bot.core.catalog import Catalog
+from bot.core.pool import Pool, Source
+from bot.core.values import RETIRE, digest
+
+_NOWHERE = Source("", 0)
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedPools:
+    edited: frozenset[str]
+    """New, different or newly broken."""
+    removed: frozenset[str]
+    lost: frozenset[str]
+    """Gone while some file can't be read, so perhaps not on purpose."""
+
+
+def changed_pools(before: Catalog, after: Catalog) -> ChangedPools:
+    """Comments, layout and the file that holds a pool count for nothing."""
+    old, new = _definitions(before), _definitions(after)
+    edited = frozenset(name for name, definition in new.items() if old.get(name) != definition)
+    gone = frozenset(old.keys() - new.keys())
+    if any(problem.file and not problem.pool for problem in after.problems):
+        return ChangedPools(edited, frozenset(), gone)
+    return ChangedPools(edited, gone, frozenset())
+
+
+def field_digests(pool: Pool | None) -> dict[str, str]:
+    if pool is None:
+        return {}
+    values = pool.values() | ({RETIRE: True} if pool.retire else {})
+    return {name: digest(value) for name, value in values.items()}
+
+
+def _definitions(catalog: Catalog) -> Mapping[str, object]:
+    """By pool: everything that governs it, or what is wrong with it."""
+    faults: dict[str, list[str]] = {}
+    for problem in catalog.problems:
+        if problem.pool:
+            faults.setdefault(problem.pool, []).append(problem.message)
+    settings = catalog.settings
+    sound = {
+        pool.name: (
+            replace(pool, source=_NOWHERE),
+            catalog.policies[pool.policy],
+            settings.owner,
+            settings.max_deletions_per_pass if pool.retire else None,
+        )
+        for pool in catalog.pools
+    }
+    return {**faults, **sound}

@@ -1,0 +1,97 @@
+"""Which merged pull requests changed which pools, and what has become of those changes."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Final
+
+from bot.core.catalog import Catalog
+from bot.core.outcome import Outcome, PoolOutcome, Status
+from bot.core.policy import Action
+from bot.core.pool import Pool
+from bot.core.ports.wording import Fate, Verdict
+from bot.core.state import Merge, Origin, State
+from bot.engine.changes import changed_pools, field_digests
+
+Touched = dict[str, dict[str, str]]
+"""As Merge.pools."""
+
+MOST_FOLLOWED: Final = 100
+
+
+def touched_pools(before: Catalog, after: Catalog, state: State) -> Touched:
+    """Leaves out pools that only observe, and names that the bot itself proposed."""
+    changed = changed_pools(before, after)
+    old, new = _by_name(before), _by_name(after)
+    passive = {name: before.policies[pool.policy].only_observes for name, pool in old.items()}
+    passive |= {name: after.policies[pool.policy].only_observes for name, pool in new.items()}
+    all_passive = all(passive.values())
+    bound = {(record.pool, record.name) for record in state.groups.values()}
+    touched = {}
+    for name in sorted(changed.edited | changed.removed | changed.lost):
+        was, now = old.get(name), new.get(name)
+        if passive.get(name, all_passive) or (was and now and _is_only_named(was, now, bound)):
+            continue
+        earlier = field_digests(was)
+        touched[name] = {key: value for key, value in field_digests(now).items() if earlier.get(key) != value}
+    return touched
+
+
+def _is_only_named(was: Pool, now: Pool, bound: Collection[tuple[str, str]]) -> bool:
+    return (
+        was.cloud_name != now.cloud_name
+        and (now.name, now.cloud_name) in bound
+        and replace(was, cloud_name=now.cloud_name, source=now.source) == now
+    )
+
+
+def with_merge(merges: Sequence[Merge], number: int, touched: Touched) -> list[Merge]:
+    """A pull request that was rebased arrives one commit at a time."""
+    known = next((merge for merge in merges if merge.number == number), Merge(number))
+    pools = known.pools | {name: known.pools.get(name, {}) | fields for name, fields in touched.items()}
+    others = [merge for merge in merges if merge.number != number]
+    return [*others, replace(known, pools=pools)][-MOST_FOLLOWED:]
+
+
+class Judge:
+    def __init__(self, catalog: Catalog, outcome: Outcome) -> None:
+        self._catalog, self._specs = catalog, _by_name(catalog)
+        self._outcomes = {pool.name: pool for pool in outcome.pools}
+        self._broken = {problem.pool for problem in catalog.problems}
+        self._unreadable = next((each for each in catalog.problems if each.file and not each.pool), None)
+
+    def verdicts(self, merge: Merge) -> Iterator[Verdict]:
+        for name, fields in sorted(merge.pools.items()):
+            spec, outcome = self._specs.get(name), self._outcomes.get(name)
+            if spec and self._catalog.policies[spec.policy].only_observes:
+                continue
+            if outcome:
+                yield Verdict(name, self._fate(spec, outcome, fields), outcome, tuple(fields))
+            elif spec or name in self._broken:  # --pool left it out.
+                yield Verdict(name, Fate.UNDER_WAY)
+            elif self._unreadable:
+                yield Verdict(name, Fate.BLOCKED, PoolOutcome(name, Status.ERROR, str(self._unreadable)))
+            else:
+                yield Verdict(name, Fate.REMOVED)
+
+    def _fate(self, spec: Pool | None, outcome: PoolOutcome, fields: Mapping[str, str]) -> Fate:
+        if spec is None:
+            return Fate.BLOCKED
+        current = field_digests(spec)
+        if fields and all(current.get(name) != value for name, value in fields.items()):
+            return Fate.SUPERSEDED
+        if outcome.in_flight:
+            return Fate.UNDER_WAY
+        if outcome.status is Status.SYNCED:
+            return Fate.APPLIED
+        if outcome.status is Status.DRIFTED:
+            # Drift in another field, or drift that came after the change, doesn't hold the change up.
+            held = any(each.field in fields and each.origin is not Origin.CLOUD for each in outcome.changes)
+            return Fate.BLOCKED if held else Fate.APPLIED
+        if outcome.status in (Status.PENDING, Status.ROLLING):
+            applies = self._catalog.policies[spec.policy].on_git_change is Action.APPLY
+            return Fate.UNDER_WAY if applies else Fate.BLOCKED
+        return Fate.BLOCKED
+
+
+def _by_name(catalog: Catalog) -> dict[str, Pool]:
+    return {pool.name: pool for pool in catalog.pools}

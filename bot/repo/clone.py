@@ -1,0 +1,46 @@
+"""Reads an earlier commit from the user's own clone, which is left exactly as it is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bot.core.errors import PoolwardenError
+from bot.repo.commits import batch_contents
+from bot.repo.process import run_git
+from bot.repo.remote import locate_clone
+from bot.repo.tree import CommitTree
+
+
+def tree_at_fork(folder: Path, ref: str) -> CommitTree:
+    """The folder as it was where HEAD parted from `ref`: what `ref` has gained since is no change."""
+    found = run_git("-C", str(folder), "merge-base", "--end-of-options", ref, "HEAD")
+    if not found.ok:
+        raise PoolwardenError(
+            f"Git finds no commit that {ref!r} and HEAD share in {folder}. Check the name, and fetch enough "
+            "history: with actions/checkout, HEAD^1 needs fetch-depth: 2."
+        )
+    _, prefix = locate_clone(folder)
+    return CommitTree(_Clone(folder), found.text.strip(), f"{prefix}/" if prefix else "")
+
+
+class _Clone:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def query(self, *arguments: str) -> str:
+        return self._run(*arguments).decode(errors="surrogateescape")
+
+    def read(self, ids: Sequence[str]) -> list[bytes]:
+        contents = batch_contents(
+            self._run("cat-file", "--batch", stdin="\n".join([*ids, ""]) if ids else "")
+        )
+        if len(contents) < len(ids):
+            raise PoolwardenError(f"The clone at {self._folder} lacks {ids[len(contents)]}. Fetch it again.")
+        return contents
+
+    def _run(self, *arguments: str, stdin: str = "") -> bytes:
+        result = run_git("-C", str(self._folder), *arguments, stdin=stdin.encode())
+        if not result.ok:
+            raise PoolwardenError(
+                f"git {arguments[0]} failed in {self._folder}. Check the clone with git fsck."
+            )
+        return result.output

@@ -1,0 +1,36 @@
+"""What people have done to a root's specs on the base branch since a given commit."""
+
+import re
+from typing import Final
+
+from bot.core.ports.repo import Commit
+from bot.repo.commits import FINGERPRINT_TRAILER, IDENTITY
+from bot.repo.mirror import Mirror
+
+_SPEC_PATHS: Final = ("pools", "policies", "poolwarden.yaml", "poolwarden.yml")
+
+
+def commits_since(mirror: Mirror, folder: str, since: str, head: str, limit: int) -> list[Commit] | None:
+    if not _is_ancestor(mirror, since, head):
+        return None
+    paths = [f":(literal){folder}{path}" for path in _SPEC_PATHS]
+    options = ("--first-parent", "--reverse", f"--max-count={limit}")
+    ids = mirror.query("rev-list", *options, f"{since}..{head}", "--", *paths).split()
+    commits = []
+    for commit, raw in zip(ids, mirror.read(ids), strict=True):
+        headers, _, message = raw.decode(errors="replace").partition("\n\n")
+        parent = re.search(r"^parent (\w+)$", headers, re.MULTILINE)
+        # A proposal that was merged by fast-forward keeps the bot as its committer.
+        written_back = f"\ncommitter {IDENTITY} " in headers and FINGERPRINT_TRAILER not in message
+        if parent and not written_back:
+            commits.append(Commit(commit, parent[1]))
+    return commits
+
+
+def _is_ancestor(mirror: Mirror, commit: str, head: str) -> bool:
+    """`commit` comes from the state, so it may be anything. These queries succeed whatever the answer."""
+    return (
+        re.fullmatch(r"[0-9a-f]{40,64}", commit) is not None
+        and mirror.query("cat-file", "--batch-check=%(objecttype)", stdin=f"{commit}\n") == "commit\n"
+        and not mirror.query("rev-list", "--max-count=1", f"{head}..{commit}")
+    )

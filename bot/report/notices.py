@@ -1,0 +1,71 @@
+"""The comment on a merged pull request, and the dashboard issue."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Final
+
+from bot.core.outcome import PoolOutcome, Status
+from bot.core.ports.wording import Fate, Verdict
+from bot.report import phrases
+from bot.report.markdown import code, prose
+
+_ADVICE: Final[Mapping[Status, str]] = {
+    Status.ERROR: "These can't be read or changed.",
+    Status.BLOCKED: "A change has stopped, and resumes when its cause clears.",
+    Status.MISSING: "These have no group in the cloud.",
+    Status.DRIFTED: "The cloud differs from Git. Merge the pool's pull request, or revert the drift.",
+}
+_FIXED: Final[Mapping[Fate, str]] = {
+    Fate.UNDER_WAY: "is still to be finished.",
+    Fate.SUPERSEDED: "has since been given other values by a later commit.",
+    Fate.REMOVED: "is no longer managed. Its group is left as it is.",
+}
+
+
+def merged_comment(root: str, verdicts: Sequence[Verdict]) -> str:
+    fates = {verdict.fate for verdict in verdicts}
+    where = f" in {code(root)}" if root else ""
+    if Fate.BLOCKED in fates:
+        heading = f"**Blocked**{where}. This comment is updated once the change has been applied."
+    else:
+        heading = f"**{'Superseded' if fates == {Fate.SUPERSEDED} else 'Applied'}**{where}."
+    # What is blocked comes first, in case the comment has to be cut.
+    ordered = sorted(verdicts, key=lambda verdict: verdict.fate is not Fate.BLOCKED)
+    return "\n".join([heading, "", *(f"- {code(each.name)} {_said_of(each)}" for each in ordered)])
+
+
+def _said_of(verdict: Verdict) -> str:
+    pool = verdict.outcome
+    if pool is None or verdict.fate in _FIXED:
+        return _FIXED[verdict.fate]
+    if verdict.fate is Fate.BLOCKED:
+        return f"is **{pool.status}**. {prose(pool.message) or _contested(pool)}"
+    if pool.status is Status.DRIFTED:
+        return "took the change, but the cloud differs from Git in another way."
+    live = pool.live or {}
+    values = [
+        f"{prose(name)} {code(phrases.show(name, live[name]))}" for name in verdict.fields if name in live
+    ]
+    return f"matches Git{': ' if values else ''}{', '.join(values)}. {prose(pool.message)}".rstrip()
+
+
+def _contested(pool: PoolOutcome) -> str:
+    fields = (f"{code(each.field)} {phrases.WHO[each.origin]}" for each in pool.changes)
+    return f"{', '.join(fields)}, so the policy's onDrift decides."
+
+
+def dashboard_body(root_flag: str, pools: Mapping[str, Status], files: Sequence[str]) -> str:
+    return "\n\n".join(_dashboard_blocks(root_flag, pools, files))
+
+
+def _dashboard_blocks(root_flag: str, pools: Mapping[str, Status], files: Sequence[str]) -> Iterator[str]:
+    yield (
+        f"For each reason and its way out, run {code(f'poolwarden plan{root_flag}')} or read the latest "
+        "report. This issue is edited when its list changes, and closed when the list is empty."
+    )
+    if files:
+        yield f"### Broken files\n\n{code(f'poolwarden validate{root_flag}')} gives lines and remedies."
+        yield "\n".join(f"- {code(file)}" for file in files)
+    for status, advice in _ADVICE.items():
+        if names := sorted(name for name, each in pools.items() if each is status):
+            yield f"### {status.capitalize()}\n\n{advice}"
+            yield "\n".join(f"- {code(name)}" for name in names)

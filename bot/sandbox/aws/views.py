@@ -26,6 +26,7 @@ def describe_group(group: SimAsg, *, instances: bool) -> Json:
         "DefaultCooldown": 300,
         "AvailabilityZones": group.zones,
         "HealthCheckType": "EC2",
+        "HealthCheckGracePeriod": 300,
         "Instances": [_instance(machine) for machine in machines] if instances else None,
         "CreatedTime": "2025-01-01T00:00:00Z",
         "SuspendedProcesses": [{"ProcessName": process} for process in sorted(group.suspended)],

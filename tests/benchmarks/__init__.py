@@ -1,0 +1,1 @@
+"""Times whole processes against a simulated cloud. Run it with `make bench`."""

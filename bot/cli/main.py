@@ -1,25 +1,37 @@
 """The entry point: every command is registered here, and every failure ends here as a message."""
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from bot.cli import demo, plan, reconcile, validate
+from bot.cli import demo, doctor, importing, init, plan, reconcile, sandbox, schema, serve, validate
 from bot.core.errors import PoolwardenError
 from bot.report.phrases import printable
 
 app = typer.Typer(
     name="poolwarden",
     help="Keeps cloud node pools equal to their specs in Git.",
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (validate.validate, plan.plan, reconcile.reconcile, demo.demo):
-    app.command()(command)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "init": init.init,
+    "validate": validate.validate,
+    "plan": plan.plan,
+    "reconcile": reconcile.reconcile,
+    "serve": serve.serve,
+    "doctor": doctor.doctor,
+    "schema": schema.schema,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+app.add_typer(importing.app, name="import")
+app.add_typer(sandbox.app, name="sandbox")
 
 
 def _print_version(asked: bool) -> None:
@@ -28,13 +40,15 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def _options(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand is None:
+        print(context.get_help())
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bot.core.errors import PoolwardenError
 from bot.core.group import POOL_TAG
+from bot.sandbox.aws.group import SimAsg
 from bot.sandbox.aws.node_group import SimNodeGroup
+from bot.sandbox.aws.region import architecture_of
 from bot.sandbox.azure.agent_pool import SimAgentPool
-from bot.sandbox.azure.scale_set import SimScaleSet
+from bot.sandbox.azure.arm import subnet_id
+from bot.sandbox.azure.sizes import SIZES
 from bot.sandbox.fleet import SimGroup
 from bot.sandbox.github_model import Pull
 from bot.sandbox.http import Operation, Request, Response
@@ -28,7 +31,6 @@ class Console:
     def __init__(self, sandbox: Sandbox) -> None:
         self._fleet = sandbox.fleet
         self._github = sandbox.github
-        self._subnet_id = sandbox.azure.subnet_id
         self._actions: dict[str, Callable[..., str]] = {
             "/status": self._status,
             "/set": self._set,
@@ -62,21 +64,20 @@ class Console:
         count: int | None,
         low: int | None,
         high: int | None,
-        skus: list[str],
+        sku: str | None,
         subnets: list[str],
     ) -> str:
         group = self._group(name)
-        if (skus or subnets) and isinstance(group, SimNodeGroup | SimAgentPool):
-            raise PoolwardenError(f"EKS and AKS can't change the SKU or subnets of {group.name}.")
+        if sku or subnets:
+            _check_model(group, sku, subnets)
         if low is not None or high is not None:
             group.set_bounds(*_bounds(group, low, high))
         if count is not None:
             group.set_count(count)
-        if skus:
-            group.set_sku(skus)
+        if sku:
+            group.set_sku(sku)
         if subnets:
-            on_azure = isinstance(group, SimScaleSet)
-            group.set_subnets([self._subnet_id(each) if on_azure else each for each in subnets])
+            group.set_subnets(subnets if isinstance(group, SimAsg) else [subnet_id(subnets[0])])
         return "\n".join(_table([group]))
 
     def _show(self, number: int) -> str:
@@ -117,6 +118,21 @@ class Console:
         raise PoolwardenError(
             f"#{number} is not an open pull request. `poolwarden sandbox status` lists them."
         )
+
+
+def _check_model(group: SimGroup, sku: str | None, subnets: Sequence[str]) -> None:
+    """Refuses what the cloud's console would."""
+    if isinstance(group, SimNodeGroup | SimAgentPool):
+        raise PoolwardenError(f"EKS and AKS can't change the SKU or subnets of {group.name}.")
+    if isinstance(group, SimAsg):
+        if sku and architecture_of(sku) is None:
+            raise PoolwardenError(f"The sandbox has no instance type {sku!r}. Try m6i.large.")
+        if not set(subnets) <= group.region.subnets.keys():
+            raise PoolwardenError(f"The sandbox's AWS subnets are {', '.join(group.region.subnets)}.")
+    elif sku and sku.lower() not in SIZES:
+        raise PoolwardenError(f"The sandbox has no VM size {sku!r}. Try Standard_D4s_v5.")
+    elif len(subnets) > 1 or not all(re.fullmatch(r"[\w-]+", name) for name in subnets):
+        raise PoolwardenError("A scale set sits in one subnet. Give its name alone, such as b.")
 
 
 def _bounds(group: SimGroup, low: int | None, high: int | None) -> tuple[int, int]:

@@ -1,0 +1,140 @@
+"""Which discovered groups become pools, and under what names."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Final
+
+from bot.core.binding import bind, query_for
+from bot.core.errors import PoolwardenError
+from bot.core.group import OWNER_TAG, POOL_TAG, Group
+from bot.core.marks import PREDECESSOR_TAG, read_marks
+from bot.core.pool import Location, Pool
+from bot.core.ports.cloud import Sighting
+from bot.core.state import State
+from bot.engine.observer import Observer
+from bot.specs import scalars
+
+_LONGEST_STEM: Final = 56
+# Git on Windows can't check out a file of such a name.
+_DEVICE: Final = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    names: Sequence[str]
+    """Shell patterns, of which one must match."""
+    tags: Sequence[str]
+    """KEY or KEY=VALUE, all of which must match."""
+
+    def admits(self, group: Group) -> bool:
+        named = any(fnmatchcase(group.name.casefold(), pattern.casefold()) for pattern in self.names)
+        return (named or not self.names) and all(_has_tag(group, tag) for tag in self.tags)
+
+
+def _has_tag(group: Group, tag: str) -> bool:
+    key, equals, wanted = tag.partition("=")
+    values = [value for name, value in group.tags.items() if name.casefold() == key.casefold()]
+    return wanted in values if equals else bool(values)
+
+
+def described(
+    groups: Sequence[Group], pools: Sequence[Pool], observer: Observer, owner: str
+) -> dict[str, str]:
+    """The pool that already means each group, by the group's id. Only pools in the same places are read."""
+    places = {_place(group.location) for group in groups}
+    nearby = [pool for pool in pools if _place(pool.location) in places]
+    return {
+        group.id: pool.name
+        for pool, sighting in zip(nearby, observer.sight(nearby), strict=True)
+        for group in _meant_by(pool, sighting, groups, owner)
+    }
+
+
+def _meant_by(
+    pool: Pool, sighting: Sighting | PoolwardenError, groups: Sequence[Group], owner: str
+) -> Sequence[Group]:
+    """Where a pass would fail to tell, every group that the pool might mean."""
+    if isinstance(sighting, PoolwardenError):
+        names = {name.casefold() for name in query_for(pool).names}
+        here = [group for group in groups if _place(group.location) == _place(pool.location)]
+        return [
+            group for group in here if group.name.casefold() in names or group.tags.get(POOL_TAG) == pool.name
+        ]
+    tagged = [group for group in sighting.tagged if group.tags.get(OWNER_TAG) == owner]
+    try:
+        return [*bind(pool, sighting, owner, State()).groups, *tagged]
+    except PoolwardenError:
+        return [*sighting.named.values(), *sighting.aliased, *tagged]
+
+
+def _place(location: Location) -> str:
+    """Without the account, which a spec needn't name."""
+    parts = (
+        location.provider,
+        location.region,
+        location.subscription,
+        location.resource_group,
+        location.cluster,
+    )
+    return "/".join(map(str, parts)).casefold()
+
+
+def obstacles(groups: Sequence[Group], owner: str) -> dict[str, str]:
+    """Why a group is not for importing, by its id."""
+    predecessors = {(group.location, group.tags.get(PREDECESSOR_TAG)) for group in groups}
+    found = {}
+    for group in groups:
+        if (holder := group.tags.get(OWNER_TAG, owner)) != owner:
+            found[group.id] = f"it belongs to the poolwarden owner {holder!r}"
+        elif group.deleting:
+            found[group.id] = "it is being deleted"
+        elif PREDECESSOR_TAG in group.tags:
+            found[group.id] = f"it is taking over from {group.tags[PREDECESSOR_TAG]}; let that move finish"
+        elif (group.location, group.name) in predecessors:
+            found[group.id] = "its nodes are moving to another group; let that move finish"
+        elif read_marks(group, owner).guarded:
+            found[group.id] = "it is half-way through a change; let a reconcile finish that"
+    return found
+
+
+def pool_names(groups: Sequence[Group], in_use: Collection[str]) -> Mapping[str, str]:
+    """By the group's id. Groups tagged with a pool's name choose first, then those whose own name will do."""
+    taken, names = {name.casefold() for name in in_use}, {}
+    for group in sorted(
+        groups, key=lambda group: (POOL_TAG not in group.tags, _slug(group.name) != group.name)
+    ):
+        names[group.id] = next(name for name in _pool_names(group) if name.casefold() not in taken)
+        taken.add(names[group.id].casefold())
+    return names
+
+
+def _pool_names(group: Group) -> Iterator[str]:
+    with suppress(ValueError):
+        yield scalars.name(group.tags.get(POOL_TAG))
+    at = group.location
+    yield _slug(group.name)
+    stem = _slug(f"{_slug(group.name)[:40]}-{at.cluster or at.resource_group or at.region}")
+    yield from _numbered(stem)
+
+
+def file_name(pool: str, taken: set[str]) -> str:
+    """Adds it to `taken`, which is in lower case because some disks don't tell case apart."""
+    stem = f"pool-{pool.lower()}" if _DEVICE.fullmatch(pool.lower()) else pool.lower()
+    name = next(f"{each}.yaml" for each in _numbered(stem) if f"{each}.yaml" not in taken)
+    taken.add(name)
+    return name
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}-{number}" for number in itertools.count(2))
+
+
+def _slug(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+    return re.sub(r"[^a-z0-9_]+", "-", plain).strip("-_")[:_LONGEST_STEM].rstrip("-_") or "pool"

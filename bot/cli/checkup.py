@@ -1,0 +1,231 @@
+"""The checks behind `doctor`. Each one only reads, and says so where reading can't settle the matter."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from bot.cli.adapters import Adapters, open_repository
+from bot.core.binding import bind
+from bot.core.catalog import Catalog
+from bot.core.errors import AccessDenied, PoolwardenError
+from bot.core.group import Group, Health
+from bot.core.pool import Location, Pool
+from bot.core.ports.repo import Snapshot
+from bot.core.roster import counted
+from bot.core.state import State
+from bot.core.steps import Remodel
+from bot.engine.observer import Observer
+from bot.engine.wiring import Silence
+from bot.forge.access import forge_access
+from bot.repo.endpoint import Endpoint
+from bot.repo.process import run_git
+from bot.repo.remote import is_url
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    FAILED = "FAILED"
+    UNCHECKED = "unchecked"
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    subject: str
+    text: str
+
+
+class Checkup:
+    """Its checks run in the order given here, as each uses what the earlier ones read."""
+
+    def __init__(self, adapters: Adapters, catalog: Catalog | None) -> None:
+        """Without a working tree's catalog, the base branch's specs are used."""
+        self._adapters = adapters
+        self._catalog = catalog
+        self._snapshot: Snapshot | None = None
+        self._owner = ""
+        self._groups: dict[str, Group] = {}
+        """By pool name."""
+
+    def git(self, remote: str | None, root: str) -> Iterator[Finding]:
+        if remote is None:
+            yield Finding(
+                Verdict.FAILED,
+                "git",
+                "There is no remote named origin. Add one with `git remote add origin URL`, and push.",
+            )
+            return
+        try:
+            self._fetch(remote, root)
+            yield Finding(
+                Verdict.OK, "git", f"Read the base branch and the state of {Endpoint(remote, None).url}."
+            )
+            _try_push(remote)
+        except PoolwardenError as error:
+            yield Finding(Verdict.FAILED, "git", str(error))
+        else:
+            yield Finding(
+                Verdict.OK, "git", "The remote accepts a push from these credentials, in a dry run."
+            )
+            yield Finding(Verdict.UNCHECKED, "git", "Branch rules and hooks, which only a real push meets.")
+
+    def specs(self) -> Iterator[Finding]:
+        if self._catalog is None:
+            yield Finding(
+                Verdict.UNCHECKED, "specs", "They couldn't be fetched, so no cloud or cluster is checked."
+            )
+        elif self._catalog.problems:
+            yield from (Finding(Verdict.FAILED, "specs", str(problem)) for problem in self._catalog.problems)
+        else:
+            yield Finding(Verdict.OK, "specs", f"{counted(len(self._pools), 'valid pool')}.")
+
+    def forge(self, remote: str | None) -> Iterator[Finding]:
+        try:
+            access = forge_access(remote, os.environ) if remote else None
+            if access is None:
+                yield Finding(
+                    Verdict.UNCHECKED,
+                    "forge",
+                    "There is none, so drift is pushed as branches. For pull requests set "
+                    "GITHUB_TOKEN, and off github.com GITHUB_API_URL.",
+                )
+                return
+            with closing(access.forge()) as forge:
+                missing = forge.check_access()
+        except PoolwardenError as error:
+            missing = [str(error)]
+        yield from (Finding(Verdict.FAILED, "forge", sentence) for sentence in missing)
+        if not missing:
+            yield Finding(Verdict.OK, "forge", "Read the repository's pull requests and issues.")
+            yield Finding(
+                Verdict.UNCHECKED,
+                "forge",
+                "Opening a pull request. It needs pull-requests: write, and in a workflow the "
+                "setting that lets GitHub Actions create them.",
+            )
+
+    def clouds(self) -> Iterator[Finding]:
+        by_location: dict[Location, list[Pool]] = defaultdict(list)
+        for pool in self._pools:
+            by_location[pool.location].append(pool)
+        for location, pools in by_location.items():
+            subject = " as ".join(filter(None, (str(location), location.role_arn)))
+            try:
+                yield from self._read_groups(subject, pools)
+            except AccessDenied as error:
+                yield Finding(
+                    Verdict.FAILED,
+                    subject,
+                    f"{error} {_role_file(location, 'read')} holds all that reading needs.",
+                )
+            except PoolwardenError as error:
+                yield Finding(Verdict.FAILED, subject, str(error))
+        if roles := sorted({_role_file(location, "write") for location in by_location}):
+            yield Finding(
+                Verdict.UNCHECKED,
+                "clouds",
+                f"Changing groups, which only a write can prove. It needs {' and '.join(roles)}.",
+            )
+
+    def clusters(self) -> Iterator[Finding]:
+        for context in sorted({pool.context for pool in self._pools if pool.context}):
+            subject = f"cluster {context}"
+            try:
+                yield from self._read_nodes(subject, context)
+            except PoolwardenError as error:
+                yield Finding(Verdict.FAILED, subject, str(error))
+                if not isinstance(error, AccessDenied):
+                    continue
+            yield _cluster_permissions(subject, context)
+
+    @property
+    def _pools(self) -> Sequence[Pool]:
+        return self._catalog.pools if self._catalog else ()
+
+    def _fetch(self, remote: str, root: str) -> None:
+        with closing(open_repository(remote, root, self._adapters.clock)) as repository:
+            self._owner = repository.default_owner
+            if self._catalog:
+                self._snapshot = repository.fetch(self._catalog.settings.base_branch)
+                return
+            self._snapshot = repository.fetch()
+            settings = self._adapters.specs.settings(self._snapshot.tree)
+            if settings and settings.base_branch:
+                self._snapshot = repository.fetch(settings.base_branch)
+            self._catalog = self._adapters.specs.load(self._snapshot.tree)
+
+    def _read_groups(self, subject: str, pools: Sequence[Pool]) -> Iterator[Finding]:
+        owner = (self._catalog and self._catalog.settings.owner) or self._owner
+        state = self._snapshot.state if self._snapshot else State()
+        sightings = Observer(self._adapters.ports(Silence())).sight(pools)
+        for pool, sighting in zip(pools, sightings, strict=True):
+            if isinstance(sighting, PoolwardenError):
+                raise sighting
+            try:
+                if group := bind(pool, sighting, owner, state).group:
+                    self._groups[pool.name] = group
+            except PoolwardenError as error:
+                yield Finding(Verdict.FAILED, subject, f"Pool {pool.name}: {error}")
+        groups = [self._groups[pool.name] for pool in pools if pool.name in self._groups]
+        # A rollout reads more than a quiet pass does. One group shows whether it may.
+        if sample := next((group for group in groups if not group.refusals), None):
+            cloud = self._adapters.cloud(sample.location.provider)
+            cloud.preflight(sample, Remodel(sample.sku, sample.subnets), 1)
+            cloud.launch_failure(sample, self._adapters.clock.now())
+        yield Finding(
+            Verdict.OK, subject, f"Read {counted(len(groups), 'group')} for {counted(len(pools), 'pool')}."
+        )
+
+    def _read_nodes(self, subject: str, context: str) -> Iterator[Finding]:
+        members = self._adapters.clusters().members(context)
+        yield Finding(Verdict.OK, subject, f"Listed {counted(len(members))}.")
+        for pool in self._pools:
+            group = self._groups.get(pool.name) if pool.context == context else None
+            booted = [node for node in group.present if node.health is Health.HEALTHY] if group else []
+            if booted and not any(node.id in members for node in booted):
+                yield Finding(
+                    Verdict.FAILED,
+                    subject,
+                    f"It has none of the machines of pool {pool.name}. Check that pool's cluster.context.",
+                )
+
+
+def _role_file(location: Location, kind: str) -> str:
+    return f"deploy/roles/{'azure' if location.subscription else 'aws'}-{kind}.json"
+
+
+def _try_push(remote: str) -> None:
+    """A dry run that deletes a ref that isn't there. The server checks credentials as for any push."""
+    access = forge_access(remote, os.environ)
+    endpoint = Endpoint(remote, access.token if access else None)
+    if not is_url(remote) and not os.access(remote, os.W_OK):
+        raise AccessDenied(f"Can't push to {remote}: this user may not write there.")
+    with TemporaryDirectory() as empty:
+        run_git("init", "--quiet", "--bare", "--template=", empty)
+        push = ("push", "--dry-run", "--no-verify", "--", endpoint.url, ":refs/poolwarden/doctor")
+        result = run_git(*push, git_dir=Path(empty), config=endpoint.config())
+    if not result.ok:
+        raise endpoint.failure("push to", result.complaint)
+
+
+def _cluster_permissions(subject: str, context: str) -> Finding:
+    from bot.kube.review import missing_permissions
+
+    role = "deploy/roles/kubernetes.yaml"
+    try:
+        missing = missing_permissions(context)
+    except PoolwardenError as error:
+        return Finding(Verdict.UNCHECKED, subject, f"Draining. {error}")
+    if missing is None:
+        return Finding(
+            Verdict.UNCHECKED, subject, f"Draining: the cluster won't review permissions. It needs {role}."
+        )
+    if missing:
+        return Finding(
+            Verdict.FAILED, subject, f"May not {', '.join(map(str, missing))}. Grant the roles in {role}."
+        )
+    return Finding(Verdict.OK, subject, "May cordon and drain nodes.")

@@ -1,0 +1,61 @@
+"""`poolwarden doctor`."""
+
+import itertools
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.options import RootOption, clean_root
+from bot.cli.output import print_lines
+from bot.report.phrases import printable
+from bot.report.text import Line
+
+if TYPE_CHECKING:
+    from bot.cli.adapters import Adapters
+    from bot.core.catalog import Catalog
+
+
+def doctor(
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="PATH|REPO", help="A working tree, a URL or a bare repository.", show_default=False
+        ),
+    ] = ".",
+    root: RootOption = "",
+) -> None:
+    """Check the specs and the access to Git, the forge, the clouds and the clusters. Writes nothing."""
+    from bot.cli.adapters import Adapters, SystemClock
+    from bot.cli.checkup import Checkup, Verdict
+
+    adapters = Adapters(SystemClock())
+    remote, root, catalog = _resolve(adapters, target, root)
+    checkup = Checkup(adapters, catalog)
+    styles = {Verdict.OK: "green", Verdict.FAILED: "red", Verdict.UNCHECKED: "yellow"}
+    tally: Counter[Verdict] = Counter()
+    for verdict, subject, text in itertools.chain(
+        checkup.git(remote, root),
+        checkup.specs(),
+        checkup.forge(remote),
+        checkup.clouds(),
+        checkup.clusters(),
+    ):
+        tally[verdict] += 1
+        print_lines([Line(printable(f"{verdict:9}  {subject}: {text}"), styles[verdict])])
+    print_lines([Line(", ".join(f"{tally[each]} {each.lower()}" for each in Verdict) + ".", "bold")])
+    raise typer.Exit(1 if tally[Verdict.FAILED] else 0)
+
+
+def _resolve(adapters: "Adapters", target: str, root: str) -> "tuple[str | None, str, Catalog | None]":
+    """The remote, the root within it, and the specs of the working tree if that is what was given."""
+    from bot.cli.checkout import Checkout
+    from bot.repo.remote import is_url, resolve_remote
+    from bot.specs.worktree import WorkTree
+
+    path = Path(target)
+    if is_url(target) or ((path / "HEAD").is_file() and (path / "objects").is_dir()):
+        return resolve_remote(target), clean_root(root), None
+    checkout = Checkout.find(path, root)
+    return checkout.origin, checkout.root, adapters.specs.load(WorkTree(checkout.folder))

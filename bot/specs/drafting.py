@@ -1,0 +1,98 @@
+"""A live group as a short, commented spec that is in sync with it as written."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.core.drift import stale_nodes
+from bot.core.group import Group, Operation
+from bot.core.pool import Location
+from bot.core.roster import counted
+from bot.core.values import SKU, SUBNETS
+from bot.specs.pool_files import read_pool_file
+from bot.specs.rendering import render
+from bot.specs.section import API_VERSION
+
+
+def draft_spec(name: str, group: Group) -> str:
+    """Raises ValueError, with the reason, for a group that no spec can name."""
+    lines = [
+        f"apiVersion: {API_VERSION}",
+        "kind: Pool",
+        f"name: {render(name)}",
+        *_location(group.location),
+        f"cloudName: {render(group.name)}",
+        *_node_field(SKU, group.sku, group),
+        *_node_field(SUBNETS, group.subnets, group),
+        *_count(group),
+        *_policy(group),
+        *_cluster_hint(group),
+    ]
+    text = "\n".join(lines) + "\n"
+    (draft,) = read_pool_file("", text.encode())
+    if draft.pool is None:
+        raise ValueError(draft.faults[0].message)
+    if draft.pool.cloud_name != group.name:
+        raise ValueError("its name starts or ends with a space, which a spec can't hold")
+    return text
+
+
+def hands_off(group: Group) -> bool:
+    return group.controller is not None or Operation.ANY in group.refusals
+
+
+def _comment(text: str) -> str:
+    """One line, whatever the cloud put in the text."""
+    return "# " + "".join(letter if letter.isprintable() else " " for letter in text[:300])
+
+
+def _location(location: Location) -> Iterator[str]:
+    keys = {
+        "region": location.region,
+        "roleArn": location.role_arn,
+        "subscription": location.subscription,
+        "resourceGroup": location.resource_group,
+        "cluster": location.cluster,
+    }
+    yield f"{location.provider}:"
+    yield from (f"  {key}: {render(value)}" for key, value in keys.items() if value)
+
+
+def _node_field(field: str, values: Sequence[str] | None, group: Group) -> Iterator[str]:
+    if not values:
+        yield _comment(f"{field} is left out, so unmanaged: the group names none.")
+        return
+    line = f"{field}: {render(values[0] if field == SKU and len(values) == 1 else list(values))}"
+    if stale := stale_nodes(field, list(values), group):
+        others = sorted({str(node.sku if field == SKU else node.subnet) for node in stale})
+        yield _comment(
+            f"{field} is left out, so unmanaged: {counted(len(stale))} still on {', '.join(others)}."
+        )
+        yield _comment("Uncommented after the first reconcile, it counts as a change in Git.")
+        yield _comment(line)
+    else:
+        yield line
+
+
+def _count(group: Group) -> Iterator[str]:
+    if group.autoscaled and group.min is not None and group.max is not None:
+        yield f"count: {{min: {group.min}, max: {group.max}}}  # an autoscaler picks the number"
+    elif group.autoscaled:
+        yield _comment("count is left out, so unmanaged: an autoscaler picks it, within no fixed bounds.")
+    elif group.count is None:
+        yield _comment("count is left out, so unmanaged: the group names none.")
+    else:
+        yield f"count: {group.count}"
+
+
+def _policy(group: Group) -> Iterator[str]:
+    if hands_off(group):
+        reason = f"It belongs to {group.controller}." if group.controller else group.refusals[Operation.ANY]
+        yield _comment(f"Only reported on, never changed. {reason}")
+        yield "policy: observe"
+
+
+def _cluster_hint(group: Group) -> Iterator[str]:
+    if group.kubernetes and not hands_off(group):
+        yield _comment(
+            "Kubernetes nodes: name the kubeconfig context, so that they are drained before removal."
+        )
+        yield _comment(f"cluster: {{context: {render(group.location.cluster or 'NAME')}}}")

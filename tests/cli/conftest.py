@@ -1,0 +1,3 @@
+from tests.support.commands import run
+
+__all__ = ["run"]

@@ -30,7 +30,7 @@ class Pace:
     def __init__(self, flags: Flags, now: float) -> None:
         self._flags = flags
         self.schedule = flags.over(Schedule())
-        self.due = now
+        self.tick = self.due = now
         self._faults: frozenset[str] = frozenset()
         self._commit: str | None = None
         self._failures = 0
@@ -49,7 +49,7 @@ class Pace:
         self._faults, self._commit = faults, outcome.commit
 
         # Counted from the start, so a tick that came during the pass is due now.
-        self.due = next_tick(self.schedule, started)
+        self.tick = self.due = next_tick(self.schedule, started)
         if unfinished:
             self.due = min(self.due, now + self._flags.poll)
         elif outcome.pools and all(pool.name in faults for pool in outcome.pools):

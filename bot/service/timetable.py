@@ -3,8 +3,9 @@
 APScheduler's triggers do the calendar. Its scheduler isn't used: that drops a tick that comes during a run.
 """
 
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from apscheduler.triggers.cron import CronTrigger
 
@@ -19,11 +20,9 @@ def next_tick(schedule: Schedule, after: float) -> float:
     if schedule.cron is None:
         assert schedule.every is not None
         return after + schedule.every
-    start = datetime.fromtimestamp(int(after) + 1, UTC)
-    times = (
-        trigger.get_next_fire_time(None, start) for trigger in _triggers(schedule.cron, schedule.timezone)
-    )
-    return min(float(time.timestamp()) for time in times if time)
+    zone = ZoneInfo(schedule.timezone)
+    ticks = (tick for trigger in _triggers(schedule.cron) for tick in _candidates(trigger, zone, after))
+    return min(tick for tick in ticks if tick > after)
 
 
 def describe(schedule: Schedule) -> str:
@@ -32,7 +31,17 @@ def describe(schedule: Schedule) -> str:
     return f"at {schedule.cron} ({schedule.timezone})"
 
 
-def _triggers(line: str, timezone: str) -> list[CronTrigger]:
+def _candidates(trigger: CronTrigger, zone: ZoneInfo, after: float) -> Iterator[float]:
+    """The trigger is asked in wall-clock time. Given a zone, it skips the midnight after a 23-hour day."""
+    start = datetime.fromtimestamp(int(after) + 1, UTC)
+    # Tomorrow's offset finds the hour that comes again when the clocks go back.
+    for offset in {(start + timedelta(days)).astimezone(zone).utcoffset() for days in (0, 1)}:
+        if wall := trigger.get_next_fire_time(None, start + (offset or timedelta())):
+            first, second = (wall.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+            yield from (first, max(first, second))
+
+
+def _triggers(line: str) -> list[CronTrigger]:
     """APScheduler counts weekdays from Monday, and needs both kinds of day to match."""
     cron = parse_cron(line)
     shared = {"minute": _listed(cron.minutes), "hour": _listed(cron.hours), "month": _listed(cron.months)}
@@ -40,7 +49,7 @@ def _triggers(line: str, timezone: str) -> list[CronTrigger]:
     by_weekday = {"day_of_week": ",".join(_WEEKDAYS[day] for day in cron.weekdays)}
     either = cron.days_restricted and cron.weekdays_restricted
     choices = [by_date, by_weekday] if either else [by_date | by_weekday]
-    return [CronTrigger(timezone=timezone, **shared, **days) for days in choices]
+    return [CronTrigger(timezone=UTC, **shared, **days) for days in choices]
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -37,7 +37,8 @@ class Worker:
         self._pace = Pace(flags, clock.now())
         self._journal = Journal()
         self._announced: Schedule | None = None
-        self._follow = False
+        self._following: frozenset[str] | None = None
+        """The pools that the last pass left in flight. None if it left nothing to do."""
         self._push_served_at = -math.inf
         self._seen_at = clock.now()
         self._has_read = False
@@ -85,12 +86,14 @@ class Worker:
 
     def _take_turn(self) -> None:
         started = self._clock.now()
-        if self._bell.take_push():
+        if pushed := self._bell.take_push():
             self._push_served_at = started
+        if pushed or started >= self._pace.tick:
+            self._following = None  # This pass may find news, so it ends at its first pause to tell it.
         try:
             self._one_pass(started)
         except Exception as error:
-            self._has_read = self._follow = False
+            self._has_read, self._following = False, None
             self._metrics.pass_failed()
             self._pace.after_failure(self._clock.now())
             self._journal.pass_failed(error, self._pace.due - self._clock.now())
@@ -99,15 +102,19 @@ class Worker:
 
     def _one_pass(self, started: float) -> None:
         wait = min(next_tick(self._pace.schedule, started) - started, LONGEST_FOLLOW)
-        escort = _Escort(self._clock, self._bell, self._journal, self._metrics, self.heartbeat, self._follow)
+        escort = _Escort(
+            self._clock, self._bell, self._journal, self._metrics, self.heartbeat, self._following
+        )
         outcome = self._run_pass(wait, escort.stopping, escort)
         now = self._clock.now()
 
         cut_short = self._bell.ringing.is_set() or now >= started + wait
         has_more = cut_short and (outcome.in_flight or escort.paused_at is not None)
         # A write that keeps failing is left to the back-off. A lease held elsewhere is no error.
-        self._follow = has_more and (outcome.in_flight or all(error.file for error in outcome.errors))
-        self._pace.after_pass(outcome, started, now, unfinished=self._follow)
+        unfinished = has_more and (outcome.in_flight or all(error.file for error in outcome.errors))
+        flying = frozenset(pool.name for pool in outcome.pools if pool.in_flight)
+        self._following = flying if unfinished else None
+        self._pace.after_pass(outcome, started, now, unfinished=unfinished)
 
         seconds = (now if escort.paused_at is None else escort.paused_at) - started
         self._metrics.pass_ended(outcome, seconds)
@@ -130,11 +137,10 @@ class _Escort:
         journal: Journal,
         metrics: Metrics,
         heartbeat: Callable[[], None],
-        follow: bool,
+        following: frozenset[str] | None,
     ) -> None:
         self._clock, self._bell, self._journal, self._metrics = clock, bell, journal, metrics
-        self._heartbeat, self._follow = heartbeat, follow
-        self._flying: set[str] = set()
+        self._heartbeat, self._following = heartbeat, following
         self.paused_at: float | None = None
         """When it had done all that could be done without waiting."""
 
@@ -155,7 +161,7 @@ class _Escort:
         self._metrics.pools_moved(pools)
         self._journal.pools_moved(pools)
         self._bell.rest()
-        flying = {pool.name for pool in pools}
-        landed, self._flying = self._flying - flying, flying
-        if landed or not self._follow:
+        flying = frozenset(pool.name for pool in pools)
+        if self._following is None or self._following - flying:
             self._bell.ringing.set()
+        self._following = flying

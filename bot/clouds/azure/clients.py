@@ -1,16 +1,16 @@
-"""The SDK's clients, one set per subscription, on shared connections and one credential."""
+"""The SDK's clients, one set per subscription, on one pipeline: shared connections and one token."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Final, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Final, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import requests
 from azure.core.credentials import AccessToken, TokenCredential
+from azure.core.pipeline import Pipeline
 from azure.core.pipeline.policies import RequestIdPolicy, UserAgentPolicy
 from azure.core.pipeline.transport import RequestsTransport
 from azure.core.rest import HttpRequest, HttpResponse
-from azure.mgmt.compute import ComputeManagementClient
 
 from bot.clouds.azure.bodies import Json
 from bot.clouds.azure.endpoint import Endpoint
@@ -18,6 +18,9 @@ from bot.clouds.azure.pipeline import REQUESTS_AT_ONCE, Guard, SignIn
 from bot.clouds.azure.write_limits import WriteLimits
 from bot.core.errors import AccessDenied, TemporaryError
 from bot.core.ports.clock import Clock
+
+if TYPE_CHECKING:
+    from azure.mgmt.compute import ComputeManagementClient
 
 API_VERSIONS: Final = {
     "microsoft.compute": "2026-04-01",
@@ -35,7 +38,7 @@ class Clients:
         self.clock = clock
         self.write_limits = WriteLimits(clock)
         self._endpoint = Endpoint.from_environment(environ)
-        self._credential: TokenCredential | None = None
+        self._pipeline: Pipeline[HttpRequest, HttpResponse] | None = None
         self._clients: dict[tuple[object, str], Any] = {}
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(REQUESTS_AT_ONCE)
@@ -54,17 +57,23 @@ class Clients:
         self._session.close()
 
     def client(self, kind: Callable[..., Client], subscription: str) -> Client:
-        key = (kind, subscription.lower())
+        key, pipeline = (kind, subscription.lower()), self._shared_pipeline()
         with self._lock:
             if key not in self._clients:
-                self._clients[key] = self._build(kind, subscription)
+                self._clients[key] = kind(
+                    _NoCredential(), subscription, base_url=self._endpoint.url, policies=[], pipeline=pipeline
+                )
             return cast(Client, self._clients[key])
 
-    def compute(self, subscription: str) -> ComputeManagementClient:
+    def compute(self, subscription: str) -> "ComputeManagementClient":
+        from azure.mgmt.compute import (
+            ComputeManagementClient,
+        )  # Only writes need it, and it is slow to import.
+
         return self.client(ComputeManagementClient, subscription)
 
-    def send(self, subscription: str, method: str, url: str, body: Json | None = None) -> HttpResponse:
-        return self.compute(subscription).send_request(HttpRequest(method, url, json=body))
+    def send(self, method: str, url: str, body: Json | None = None) -> HttpResponse:
+        return self._shared_pipeline().run(HttpRequest(method, url, json=body), stream=False).http_response
 
     def url(self, path: str, query: Mapping[str, str] | None = None) -> str:
         namespace = path.lower().rpartition("/providers/")[2].partition("/")[0]
@@ -72,14 +81,14 @@ class Clients:
         return f"{self._endpoint.url}{path}?{urlencode(query, safe='$', quote_via=quote)}"
 
     def get(self, path: str) -> Json:
-        return cast(Json, self.send(path.split("/")[2], "GET", self.url(path)).json())
+        return cast(Json, self.send("GET", self.url(path)).json())
 
     def pages(self, path: str, query: Mapping[str, str] | None = None) -> Iterator[tuple[list[Json], bool]]:
         """Each page, and whether it is the last."""
         url, followed = self.url(path, query), set()
         while url:
             followed.add(url)
-            page = self.send(path.split("/")[2], "GET", url).json()
+            page = self.send("GET", url).json()
             url = page.get("nextLink")
             if not isinstance(page.get("value"), list) or url in followed:
                 raise TemporaryError(f"Azure's list of {path} is incomplete.")
@@ -88,29 +97,25 @@ class Clients:
     def all(self, path: str, query: Mapping[str, str] | None = None) -> list[Json]:
         return [item for items, _ in self.pages(path, query) for item in items]
 
-    def _build(self, kind: Callable[..., Client], subscription: str) -> Client:
-        policies: list[Any] = [
-            RequestIdPolicy(),
-            UserAgentPolicy(user_agent="poolwarden"),
-            Guard(self._endpoint, self.clock, self._slots),
-        ]
-        if self._endpoint.token_scope:
-            self._credential = self._credential or _default_credential(self._endpoint)
-            policies.append(SignIn(self._credential, self._endpoint.token_scope))
-        return kind(
-            self._credential or _NoCredential(),
-            subscription,
-            base_url=self._endpoint.url,
-            policies=policies,
-            transport=self._transport,
-        )
+    def _shared_pipeline(self) -> Pipeline[HttpRequest, HttpResponse]:
+        with self._lock:
+            if self._pipeline is None:
+                policies: list[Any] = [
+                    RequestIdPolicy(),
+                    UserAgentPolicy(user_agent="poolwarden"),
+                    Guard(self._endpoint, self.clock, self._slots),
+                ]
+                if self._endpoint.token_scope:
+                    policies.append(SignIn(_default_credential(self._endpoint), self._endpoint.token_scope))
+                self._pipeline = Pipeline(self._transport, policies)
+            return self._pipeline
 
 
 class _NoCredential:
-    """The SDK insists on a credential, even where no policy would use it."""
+    """Each client insists on a credential, though the pipeline signs in for it."""
 
     def get_token(self, *scopes: str, **options: Any) -> AccessToken:
-        raise AccessDenied("No credential is sent over plain http.")
+        raise AccessDenied("Only the shared pipeline signs in.")
 
 
 def _default_credential(endpoint: Endpoint) -> TokenCredential:

@@ -8,7 +8,7 @@ from azure.core import MatchConditions
 from azure.core.polling import LROPoller
 from azure.core.rest import HttpResponse
 
-from bot.clouds.azure.bodies import Json, Scope, dig, keyword
+from bot.clouds.azure.bodies import Json, dig, keyword
 from bot.clouds.azure.clients import Clients
 from bot.clouds.azure.failures import words
 from bot.clouds.azure.write_limits import REFILL
@@ -37,7 +37,7 @@ class Writer:
 
     def put(self, path: str, body: Json) -> HttpResponse:
         """For a resource that the SDK has no operation for."""
-        return self._send(lambda: self.clients.send(self._subscription, "PUT", self.clients.url(path), body))
+        return self._send(lambda: self.clients.send("PUT", self.clients.url(path), body))
 
     def finish(self, accepted: HttpResponse) -> None:
         """Wait briefly for the operation. One that outlasts this shows as `busy` in the next read."""
@@ -45,10 +45,6 @@ class Writer:
         pauses = iter(POLL_PAUSES)
         while url and self._is_running(url) and (pause := next(pauses, None)):
             self.clients.clock.sleep(pause)
-
-    @property
-    def _subscription(self) -> str:
-        return Scope.of(self.resource_id).subscription
 
     def _send(self, request: Callable[[], HttpResponse]) -> HttpResponse:
         limits = self.clients.write_limits
@@ -65,7 +61,7 @@ class Writer:
 
     def _is_running(self, url: str) -> bool:
         try:
-            operation = self.clients.send(self._subscription, "GET", url).json()
+            operation = self.clients.send("GET", url).json()
         except TemporaryError:
             return False  # The write was accepted, and the next read tells how it went.
         status, error = keyword(operation, "status"), dig(operation, "error")

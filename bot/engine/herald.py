@@ -5,6 +5,7 @@ A forge that fails gives a note: the pools matter more than the news of them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Final
@@ -71,12 +72,15 @@ class Herald:
         if self._forge is None:
             return
         self._head = snapshot.commit
-        if state.notices.commit in (None, snapshot.commit):
-            return
-        try:
-            self._follow(self._forge, snapshot, state)
-        except PoolwardenError as error:
-            self._notes["merges"] = f"The merged pull requests can't be looked up for now: {error}"
+        if state.notices.commit not in (None, snapshot.commit):
+            try:
+                self._follow(self._forge, snapshot, state)
+            except PoolwardenError as error:
+                self._notes["merges"] = f"The merged pull requests can't be looked up for now: {error}"
+        if state.notices.dashboard is None and not self._options.pools and self._keeps_dashboard():
+            with suppress(PoolwardenError):  # Writing it will meet the same failure, and report it.
+                issue = self._forge.dashboard(self._repository.root)
+                self._notices = replace(self._notices, dashboard=issue.digest if issue else "")
 
     def _follow(self, forge: Forge, snapshot: Snapshot, state: State) -> None:
         commits = self._repository.history(snapshot, state.notices.commit or "", MOST_COMMITS)
@@ -157,14 +161,20 @@ class Herald:
         ):
             yield partial(self._post_dashboard, text or Text("", ""), shown)
 
-    def _dashboard(self, outcome: Outcome) -> Text | None:
-        """None if no dashboard is to be kept. Broken files neither turn it on nor off."""
+    def _active_pools(self) -> set[str]:
         catalog = self._board.catalog
         passive = {name for name, policy in catalog.policies.items() if policy.only_observes}
-        active = {pool.name for pool in catalog.pools if pool.policy not in passive}
-        was_kept = self._notices.dashboard is not None
-        if not (catalog.settings.dashboard and (active or (catalog.problems and was_kept))):
+        return {pool.name for pool in catalog.pools if pool.policy not in passive}
+
+    def _keeps_dashboard(self) -> bool:
+        """Broken files turn it neither on nor off."""
+        catalog, was_kept = self._board.catalog, self._notices.dashboard is not None
+        return catalog.settings.dashboard and bool(self._active_pools() or (catalog.problems and was_kept))
+
+    def _dashboard(self, outcome: Outcome) -> Text | None:
+        if not self._keeps_dashboard():
             return None
+        catalog, active = self._board.catalog, self._active_pools()
         pools = {
             pool.name: pool.status
             for pool in outcome.pools

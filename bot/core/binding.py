@@ -20,6 +20,8 @@ class Binding:
     """The newer of the two groups that a pool has while it is being replaced; `group` is the older."""
     name: str | None = None
     """What the spec's cloudName should be."""
+    temporary_name_taken: bool = False
+    """By a group that isn't this pool's."""
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -50,7 +52,7 @@ def bind(pool: Pool, sighting: Sighting, owner: str, state: State) -> Binding:
     if older := next((group for group in others if _succeeds(home, group)), None):
         return Binding(older, home, name)
     newer = next((group for group in others if _succeeds(group, home) or group.name == temporary), None)
-    return Binding(home, newer, name)
+    return Binding(home, newer, name, temporary_name_taken=newer is None and temporary in sighting.named)
 
 
 def _named(pool: Pool, sighting: Sighting, ours: Sequence[Group], state: State) -> Group | None:

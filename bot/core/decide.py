@@ -70,7 +70,7 @@ def _leave_alone(situation: Situation, assessment: Assessment, base: Decision) -
         names = " and ".join(group.name for group in situation.binding.groups)
         message = f"Policy {situation.policy.name} holds back finishing the move; the nodes are in {names}."
         base = replace(base, status=Status.PENDING, message=message)
-    if acts := undo_guards(situation):
+    if (acts := undo_guards(situation)) or (assessment.marks.guarded and assessment.group.busy):
         return replace(
             base, message="Lifting the guards of an abandoned change.", acts=tuple(acts), in_flight=True
         )

@@ -12,6 +12,7 @@ from bot.core.marks import DIGESTS_PER_TAG, PAUSED, SURGE_TAG, Marks, removal_no
 from bot.core.roster import counted, listed
 from bot.core.situation import Act
 from bot.core.steps import Remove, Tag
+from bot.core.targets import rollout_budget
 from bot.core.values import SKU, clamp
 from bot.core.wave import explain_standstill, failed_nodes, launch_failed, plan_wave
 
@@ -73,7 +74,7 @@ def _finish(job: Job, group: Group, marks: Marks) -> Next:
 def _move_nodes(job: Job, group: Group, marks: Marks, old: Sequence[Node]) -> Next:
     count, target, nodes = group.count or 0, job.budget.target, group.present
     if count < target and (job.model is not None or (not old and not marks.guarded)):
-        return working(f"Growing to {counted(target)}.", _set_count(job, group, marks, target))
+        return _grow(job, group, marks)
     if gap := _close_gap(job, group, marks, old):
         return gap
 
@@ -98,6 +99,17 @@ def _move_nodes(job: Job, group: Group, marks: Marks, old: Sequence[Node]) -> Ne
     else:
         upcoming = explain_standstill(job, old, new, unlaunched, leaving)
     return _after(tending, upcoming)
+
+
+def _grow(job: Job, group: Group, marks: Marks) -> Next:
+    """All at once, but for the room that machines still shutting down take up."""
+    target, leaving = job.budget.target, len(group.nodes) - len(group.present)
+    ceiling = rollout_budget(job.situation.pool, target, by_successor=False, old_nodes=0).ceiling
+    count = min(target, ceiling - leaving)
+    if count > (group.count or 0):
+        return working(f"Growing to {counted(count)}.", _set_count(job, group, marks, count))
+    what = f"{leaving} still shutting down or on standby"
+    return job.wait(f"leaving {leaving}", what, "Raise rollout.maxSurge to grow beside them.")
 
 
 def _after(tending: list[Act], upcoming: Next) -> Next:

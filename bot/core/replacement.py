@@ -19,7 +19,7 @@ from bot.core.wave import explain_standstill, failed_nodes, launch_failed, plan_
 def begin_move(job: Job, group: Group, sizes: Sizes) -> Next:
     situation = job.situation
     pool, temporary = situation.pool, situation.pool.rollout.temporary_name
-    if situation.temporary_name_taken:
+    if situation.binding.temporary_name_taken:
         return blocked(
             f"{temporary} exists and isn't this pool's. Choose another rollout.temporaryName, or remove it."
         )

@@ -39,7 +39,6 @@ class Situation:
     """The answer to a Preflight question."""
     fresh_name: str | None = None
     """The answer to a NameWanted question."""
-    temporary_name_taken: bool = False
 
 
 @dataclass(frozen=True, slots=True)

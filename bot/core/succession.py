@@ -77,4 +77,7 @@ def _follow(situation: Situation, source: Group | None, destination: Group, size
     demand = before.demand if before else sizes.nodes
     if before and before.source == source_id:
         demand += max(0, source_count - before.source_count)
+    # The record can't ask for more than the cloud bears out.
+    total = source_count + (destination.count or 0)
+    demand = min(demand, max(sizes.nodes, total + situation.pool.rollout.max_unavailable.rounded_up(total)))
     return Move(max(demand, destination.count or 0), source_id, source_count)

@@ -20,7 +20,9 @@ def conclude(job: Job, upcoming: Next, base: Decision, *, started: bool, uses_sl
         status = Status.ROLLING if working and started else Status.PENDING
 
     record = base.record
-    if record and (started or upcoming.acts or upcoming.waiting_for):
+    # --revert is asked for once, so it must be remembered while a window or a queue holds it back.
+    deferred = upcoming.stage is Stage.HELD and any(aim.forced for aim in job.intent.aims.values())
+    if record and (started or deferred or upcoming.acts or upcoming.waiting_for):
         since = job.situation.now if upcoming.waiting_for else None
         same_wait = upcoming.waiting_for == job.intent.waiting_for
         intent = replace(

@@ -12,6 +12,7 @@ from bot.core.member import Member, Workload
 from bot.core.pool import Pool, Provider
 from bot.core.ports.cloud import Query, Sighting
 from bot.core.situation import NameWanted, Preflight, Question, Situation
+from bot.engine.containment import contained
 from bot.engine.wiring import Ports
 
 
@@ -35,7 +36,8 @@ class Observer:
 
     def _observe(self, queries: Sequence[Query]) -> Mapping[Query, Sighting | PoolwardenError]:
         try:
-            return self._ports.cloud(queries[0].location.provider).observe(queries)
+            with contained():
+                return self._ports.cloud(queries[0].location.provider).observe(queries)
         except PoolwardenError as error:
             return dict.fromkeys(queries, error)
 

@@ -11,6 +11,7 @@ from bot.core.outcome import Status
 from bot.core.situation import Act
 from bot.core.steps import Cordon, Create, Evict, Release, Shield
 from bot.engine.board import Board, Entry
+from bot.engine.containment import contained
 from bot.engine.narration import narrate
 from bot.engine.wiring import Ports
 
@@ -56,7 +57,8 @@ class Performer:
         board.reverting.discard(key)  # the recorded intent carries it on
         try:
             for act in entry.decision.acts:
-                self._perform(entry, act, before_write)
+                with contained():
+                    self._perform(entry, act, before_write)
                 if told := narrate(act):
                     self.done[key].append(told)
                     self._ports.progress.did(entry.pool.name, told)

@@ -124,15 +124,18 @@ def summarise(board: Board, options: Options, pools: Sequence[PoolOutcome]) -> O
     for name in sorted((options.pools | options.revert) - known):
         errors.append(Problem(f"No pool is named {name!r}. `poolwarden plan` lists them."))
 
-    notes = []
-    for entry in (entry for entry in board.entries.values() if entry.orphan):
-        subject = f"{entry.pool.cloud_name}, which no spec names any more, was in the middle of a change"
-        if entry.decision.status is Status.ERROR:
-            errors.append(Problem(f"{subject}, and its guards can't be lifted: {entry.decision.message}"))
-        else:
-            lifted = "are to be lifted" if entry.decision.acts else "are lifted"
-            notes.append(f"{subject}. Its guards {lifted}, and its nodes stay as they are.")
+    notes = [_orphan_note(entry) for entry in board.entries.values() if entry.orphan]
     ordered = sorted([*pools, *broken.values()], key=lambda pool: pool.name)
     unsettled = any((problem.file or "").startswith("poolwarden.") for problem in problems)
     settings = None if unsettled else board.catalog.settings
     return Outcome(tuple(ordered), tuple(errors), tuple(notes), settings=settings)
+
+
+def _orphan_note(entry: Entry) -> str:
+    subject = f"No spec names {entry.pool.cloud_name} any more, and it was in the middle of a change"
+    decision = entry.decision
+    if decision.status in (Status.ERROR, Status.BLOCKED):
+        return f"{subject}. Its guards can't be lifted: {decision.message}"
+    if entry.situation and entry.situation.cluster_error:
+        return f"{subject}. Its nodes can't be uncordoned: {entry.situation.cluster_error}"
+    return f"{subject}. Its guards are {'to be ' if decision.in_flight else ''}lifted, and its nodes stay."

@@ -29,6 +29,17 @@ def test_one_pass_without_waiting_applies_a_count(rig, kind):
         rig.clock.advance(600)
 
 
+def test_growth_leaves_room_for_machines_that_are_still_shutting_down(rig):
+    rig.adopt(ASG, nodes=5)
+    rig.merge(count=2)
+    rig.step()
+    rig.watch.expect("web", count=5)
+    rig.merge(count=5)
+    assert rig.step().status == "rolling"
+    rig.settle()
+    rig.assert_at_rest(count=5)
+
+
 def test_bounds_widen_just_enough_for_a_plain_count(rig):
     group = rig.adopt(ASG, group={"min": 3, "max": 3})
     rig.merge(count=5)

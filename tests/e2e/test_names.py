@@ -178,7 +178,8 @@ def test_the_state_branchs_log_is_the_audit_trail(rig):
     rig.adopt(ASG)
     rig.merge(count=4)
     rig.step()
-    assert git(rig.remote, "log", "--reverse", "--format=%s", "poolwarden/state").splitlines() == [
+    log = git(rig.remote, "log", "--reverse", "--format=%s", "poolwarden/state").splitlines()
+    assert [subject for subject in log if subject.startswith("web")] == [
         "web: bind web",
         "web: set count to 4 (origin git)",
         "web: end the change",

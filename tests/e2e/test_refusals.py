@@ -103,3 +103,12 @@ def test_a_drain_that_has_begun_finishes_after_the_window_closes(rig):
     rig.clock.advance(HOUR)
     assert rig.settle().status == "pending"
     assert (sum(machine.active for machine in old), group.desired) == (2, 3)
+
+
+def test_a_revert_asked_for_outside_a_window_is_carried_out_in_the_next(rig):
+    group = rig.adopt(ASG, policy=rig.policy(windows=OFFICE_HOURS))
+    rig.clock.advance(2 * HOUR)
+    group.set_count(5)
+    assert (rig.step(revert=["web"]).status, group.desired) == ("pending", 5)
+    rig.clock.advance(21 * HOUR)
+    assert (rig.step().status, group.desired) == ("synced", 3)

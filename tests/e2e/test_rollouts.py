@@ -280,13 +280,23 @@ def test_an_abandoned_rollout_loses_its_guards_and_no_node(rig, how):
         rig.reconcile()
 
 
+def test_a_pool_that_leaves_the_repo_while_the_cloud_is_busy_still_loses_its_guards(rig):
+    group = rig.adopt(UNIFORM)
+    rig.merge(sku=UNIFORM.skus[1])
+    rig.step_until(lambda: group.desired == 4)
+    rig.remove_spec()
+    assert "to be lifted" in rig.reconcile().notes[0]
+    rig.reconcile(wait=HOUR)
+    assert (rig.watch.leftovers(), len(group.active)) == ([], 4)
+
+
 def test_a_rollout_whose_file_cannot_be_read_waits(rig):
     rig.adopt_busy(ASG)
     rig.merge(sku=ASG.skus[1])
     rig.step_until(rig.cordoned)
     rig.person.commit({"pools/web.yaml": "name: [web\n"})
-    with rig.watch.no_writes():
-        assert rig.reconcile(wait=HOUR).failed
+    writes = rig.cloud_writes()
+    assert (rig.reconcile(wait=HOUR).failed, rig.cloud_writes()) == (True, writes)
 
 
 def test_replacing_stops_when_new_nodes_come_out_stale(rig):

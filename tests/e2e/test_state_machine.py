@@ -1,0 +1,213 @@
+"""Random bad days. Whatever happens, the promises hold, and the pool ends as Git says."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from bot.sandbox.faults import Fault
+from tests.support.crash import Killer
+from tests.support.kinds import IN_PLACE, MANAGED, creatable
+from tests.support.rig import HOUR, running_rig
+
+BOUNDS = (1, 12)
+
+
+class BadDay(RuleBasedStateMachine):
+    kind = None
+
+    def __init__(self):
+        super().__init__()
+        self.stack = ExitStack()
+        self.rig = self.stack.enter_context(
+            running_rig(Path(self.stack.enter_context(tempfile.TemporaryDirectory())))
+        )
+        self.killer = Killer(self.rig)
+        self.history, self.retired = [], False
+
+    @initialize(
+        autoscaled=st.booleans(),
+        budget=st.sampled_from([(1, 0), (2, 0), (0, 1), (1, 1)]),
+        keep_name=st.booleans(),
+        created=st.booleans(),
+        policy=st.sampled_from(["review", "enforce"]),
+    )
+    def begin(self, autoscaled, budget, keep_name, created, policy):
+        rig, kind = self.rig, self.kind
+        self.autoscaled, self.budget = autoscaled, budget
+        rollout = {"maxSurge": budget[0], "maxUnavailable": budget[1]}
+        rollout |= {"temporaryName": "webtmp"} if keep_name and kind.managed else {}
+        if created and kind.managed and not autoscaled:
+            rig.write_spec(
+                kind,
+                count=2,
+                cluster={"context": "prod"},
+                rollout=rollout,
+                policy=policy,
+                **creatable(kind, rig),
+            )
+            self.killer.run(lambda writes: len(writes) == 2)
+            rig.settle()
+            rig.clock.advance(600)
+        else:
+            rig.adopt(
+                kind,
+                nodes=2,
+                cluster=True,
+                bounds=BOUNDS if autoscaled else None,
+                rollout=rollout,
+                policy=policy,
+            )
+        rig.cluster.add_deployment("shop", 2)
+        self.demand, self.exact = 2, not kind.managed
+        self.counts = set()
+        self.allow(2)
+        self.merge(sku=kind.skus[1])
+
+    def allow(self, count):
+        """Any count that Git, the console or the autoscaler has asked for may be the one in force."""
+        self.counts.add(count)
+        low, high = min(self.counts), max(self.counts)
+        self.rig.watch.expect(
+            "web", count=low, max_surge=high - low + self.budget[0], max_unavailable=self.budget[1]
+        )
+
+    def merge(self, **changes):
+        spec = self.rig.spec()
+        if any(spec.get(key) != value for key, value in changes.items()):
+            self.history.append({key: spec.get(key) for key in changes})
+            self.rig.merge(**changes)
+
+    def a_group(self):
+        return next((group for group in self.rig.groups() if group.active and not group.deleting), None)
+
+    @rule(seconds=st.sampled_from([10, 45, 100]), passes=st.integers(1, 4))
+    def short_passes(self, seconds, passes):
+        for _ in range(passes):
+            self.rig.reconcile()
+            self.rig.clock.advance(seconds)
+
+    @rule(write=st.integers(2, 14), before=st.booleans())
+    def a_pass_that_is_killed(self, write, before):
+        self.exact &= not self.killer.run(lambda writes: len(writes) == write, before=before)
+
+    @rule(which=st.integers(0, 2))
+    def merge_a_sku(self, which):
+        self.merge(sku=self.kind.skus[which])
+
+    @rule(which=st.integers(0, 1))
+    def merge_subnets(self, which):
+        self.merge(subnets=self.kind.subnets[which])
+
+    @precondition(lambda self: not self.autoscaled)
+    @rule(count=st.integers(1, 4))
+    def merge_a_count(self, count):
+        self.allow(count)
+        self.merge(count=count)
+
+    @precondition(lambda self: self.history and not self.retired)
+    @rule()
+    def revert_the_last_merge(self):
+        self.rig.merge(**self.history.pop())
+
+    @precondition(lambda self: len(self.history) > 2 and not self.retired)
+    @rule()
+    def retire(self):
+        self.retired = True
+        self.allow(0)
+        self.merge(retire=True)
+
+    @precondition(lambda self: not self.autoscaled and self.a_group())
+    @rule()
+    def add_a_node_in_the_console(self):
+        group = self.a_group()
+        group.set_count(group.desired + 1)
+        self.allow(max(self.counts) + 1)
+
+    @precondition(lambda self: not self.kind.managed and self.a_group())
+    @rule(which=st.integers(0, 2))
+    def change_the_sku_in_the_console(self, which):
+        self.a_group().set_sku(self.kind.skus[which])
+
+    @precondition(lambda self: self.autoscaled and self.demand < 5 and self.a_group())
+    @rule(by=st.integers(1, 2))
+    def scale_up(self, by):
+        group = self.a_group()
+        if group.max is not None:
+            self.demand += group.autoscale_up(by)
+            self.allow(self.demand)
+
+    @precondition(lambda self: self.autoscaled)
+    @rule()
+    def reclaim_empty_nodes(self):
+        self.demand = max(BOUNDS[0], self.demand - len(self.rig.cluster.reclaim_empty_nodes()))
+        self.exact &= self.demand > BOUNDS[0]
+        self.allow(self.demand)
+
+    @precondition(lambda self: self.a_group() and self.a_group().replaces_dead)
+    @rule()
+    def a_node_dies(self):
+        self.a_group().kill(self.a_group().active[0])
+
+    @rule(
+        fault=st.sampled_from([429, Fault.LOST_REPLY, Fault.STALE]),
+        cluster=st.booleans(),
+        nth=st.integers(1, 5),
+    )
+    def a_call_goes_wrong(self, fault, cluster, nth):
+        service = "kube" if cluster else "aws" if self.kind.on_aws else "azure"
+        self.rig.faults.inject(fault, service, write=fault is not Fault.STALE, nth=nth)
+        self.exact = False
+
+    def teardown(self):
+        with self.stack:
+            if self.history or hasattr(self, "counts"):
+                self.check_the_end()
+
+    def check_the_end(self):
+        rig = self.rig
+        rig.faults.clear()
+        for _ in range(3):
+            rig.clock.advance(25 * HOUR)  # past the flap guard
+            pool = rig.settle(revert=["web"])
+        assert pool.status == "synced", pool.message
+        if self.retired:
+            assert (rig.groups(), rig.watch.leftovers()) == ([], [])
+            return
+        spec, count = rig.spec(), rig.groups()[0].desired
+        if self.autoscaled:
+            assert count == self.demand if self.exact else count >= self.demand
+        rig.assert_at_rest(
+            count=count if self.autoscaled else spec["count"], sku=spec["sku"], subnets=spec["subnets"]
+        )
+        assert (rig.cordoned(), rig.github.pulls()) == ([], [])
+
+
+def run(kind, examples, steps):
+    machine = seed(int(os.environ.get("SEED", 0)) + len(kind.name))(type("BadDay", (BadDay,), {"kind": kind}))
+    limits = settings(
+        max_examples=examples, stateful_step_count=steps, phases=[Phase.generate], derandomize=False
+    )
+    run_state_machine_as_test(machine, settings=limits)
+
+
+@pytest.mark.parametrize("kind", [*IN_PLACE, *MANAGED], ids=repr)
+def test_a_few_bad_days(kind):
+    run(kind, examples=2, steps=12)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", [*IN_PLACE, *MANAGED], ids=repr)
+def test_many_bad_days(kind):
+    run(kind, examples=25, steps=30)

@@ -1,15 +1,17 @@
 """A root in the user's working tree, as `init` and `import` see it. Files are added and never replaced."""
 
+import os
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from bot.cli.adapters import SystemClock, open_repository
+from bot.cli.adapters import SystemClock, cache_folder
 from bot.cli.options import clean_root, root_folder
 from bot.core.errors import PoolwardenError
 from bot.repo.process import run_git
 from bot.repo.remote import locate_clone
+from bot.repo.repository import GitRepository
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,10 @@ class Checkout:
 
     def default_owner(self) -> str:
         """As `reconcile` has it. A clone with no origin is taken to be named after its folder."""
-        with closing(open_repository(self.origin or str(self.top), self.root, SystemClock())) as repository:
+        remote, cache = self.origin or str(self.top), cache_folder(os.environ)
+        with closing(
+            GitRepository(remote, root=self.root, clock=SystemClock(), cache_dir=cache)
+        ) as repository:
             return repository.default_owner
 
     def base_branch(self) -> str:

@@ -42,12 +42,12 @@ class Finding(NamedTuple):
 class Checkup:
     """Its checks run in the order given here, as each uses what the earlier ones read."""
 
-    def __init__(self, adapters: Adapters, catalog: Catalog | None) -> None:
+    def __init__(self, adapters: Adapters, catalog: Catalog | None, default_owner: str = "") -> None:
         """Without a working tree's catalog, the base branch's specs are used."""
         self._adapters = adapters
         self._catalog = catalog
         self._snapshot: Snapshot | None = None
-        self._owner = ""
+        self._owner = default_owner
         self._groups: dict[str, Group] = {}
         """By pool name."""
 

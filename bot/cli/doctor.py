@@ -13,8 +13,7 @@ from bot.report.phrases import printable
 from bot.report.text import Line
 
 if TYPE_CHECKING:
-    from bot.cli.adapters import Adapters
-    from bot.core.catalog import Catalog
+    from bot.cli.checkup import Checkup
 
 
 def doctor(
@@ -27,12 +26,9 @@ def doctor(
     root: RootOption = "",
 ) -> None:
     """Check the specs and the access to Git, the forge, the clouds and the clusters. Writes nothing."""
-    from bot.cli.adapters import Adapters, SystemClock
-    from bot.cli.checkup import Checkup, Verdict
+    from bot.cli.checkup import Verdict
 
-    adapters = Adapters(SystemClock())
-    remote, root, catalog = _resolve(adapters, target, root)
-    checkup = Checkup(adapters, catalog)
+    checkup, remote, root = _prepare(target, root)
     styles = {Verdict.OK: "green", Verdict.FAILED: "red", Verdict.UNCHECKED: "yellow"}
     tally: Counter[Verdict] = Counter()
     for verdict, subject, text in itertools.chain(
@@ -48,14 +44,17 @@ def doctor(
     raise typer.Exit(1 if tally[Verdict.FAILED] else 0)
 
 
-def _resolve(adapters: "Adapters", target: str, root: str) -> "tuple[str | None, str, Catalog | None]":
-    """The remote, the root within it, and the specs of the working tree if that is what was given."""
+def _prepare(target: str, root: str) -> "tuple[Checkup, str | None, str]":
+    """Also the remote, and the root within it."""
+    from bot.cli.adapters import Adapters, SystemClock
     from bot.cli.checkout import Checkout
+    from bot.cli.checkup import Checkup
     from bot.repo.remote import is_url, resolve_remote
     from bot.specs.worktree import WorkTree
 
-    path = Path(target)
+    adapters, path = Adapters(SystemClock()), Path(target)
     if is_url(target) or ((path / "HEAD").is_file() and (path / "objects").is_dir()):
-        return resolve_remote(target), clean_root(root), None
+        return Checkup(adapters, None), resolve_remote(target), clean_root(root)
     checkout = Checkout.find(path, root)
-    return checkout.origin, checkout.root, adapters.specs.load(WorkTree(checkout.folder))
+    catalog = adapters.specs.load(WorkTree(checkout.folder))
+    return Checkup(adapters, catalog, checkout.default_owner()), checkout.origin, checkout.root

@@ -63,6 +63,23 @@ def test_every_kind_of_group_is_in_sync_as_imported_with_no_write(rig, imported)
     assert {pools[kind.name].count for kind in every if kind is not kinds.EKS} == {2}
 
 
+def test_from_an_empty_repository_to_a_pull_request_with_no_cloud_write(rig, run, monkeypatch):
+    group = rig.sandbox.aws.add_asg("web")
+    monkeypatch.chdir(rig.person.folder)
+    assert [run(*command).code for command in (["init"], AWS, ["plan", "--detailed-exitcode"])] == [0] * 3
+    rig.person.git("add", "--all")
+    rig.person.git("commit", "--message", "Describe the node pools")
+    rig.person.git("push", "origin", "main")
+    assert (run("doctor").code, run("reconcile").code) == (0, 0)
+
+    group.set_count(5)
+    run("reconcile")
+
+    (pull,) = rig.github.pulls()
+    assert "+count: 5" in rig.github.diff(pull.number)
+    assert rig.cloud_writes() == []
+
+
 def test_autoscaled_groups_get_bounds_and_no_number(rig, imported):
     aws, azure, sizes = rig.sandbox.aws, rig.sandbox.azure, {"min": 1, "max": 7}
     aws.add_asg("tagged", tags={"k8s.io/cluster-autoscaler/enabled": "true"}, **sizes)

@@ -16,7 +16,7 @@ from bot.service.traffic import watching_requests
 from bot.service.webhook import SECRET_VARIABLE, Webhook
 from bot.service.worker import RunPass, Worker
 
-GRACE: Final = 10.0
+GRACE: Final = 20.0
 """How long the step in hand gets once the service is asked to stop."""
 
 log = logging.getLogger(__name__)

@@ -13,6 +13,7 @@ from botocore.credentials import CredentialProvider, CredentialResolver, Deferre
 from botocore.loaders import Loader, create_loader
 
 from bot.clouds.aws.failures import is_absence, is_read, translate
+from bot.clouds.aws.parsing import QuickParsers
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 from bot.core.pool import Location
 from bot.core.ports.cloud import BeforeWrite
@@ -31,6 +32,8 @@ class Api:
         self._clients: dict[tuple[str, bool], Any] = {}
         self._account: str | None = None
         self._lock = threading.Lock()
+        self.most_templates = 0
+        """The most launch templates that one read has needed, which tells a poll from a read of the fleet."""
 
     def account(self) -> str:
         if self._account is None:
@@ -180,6 +183,7 @@ def _new_session(role: CredentialProvider | None) -> boto3.Session:
     inner = botocore.session.Session()
     session = boto3.Session(botocore_session=inner)
     inner.register_component("data_loader", _service_models())
+    inner.register_component("response_parser_factory", QuickParsers())
     if role:
         inner.register_component("credential_provider", CredentialResolver([role]))
     return session

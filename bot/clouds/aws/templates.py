@@ -14,6 +14,8 @@ DEFAULT = "$Default"
 
 _WORTH_A_LISTING = 12
 """With no more templates than this to look up, asking for each is as quick as one page of all."""
+_SHARE_WORTH_A_LISTING = 0.1
+"""A poll of a smaller share of the fleet than this doesn't read the rest of the fleet's templates."""
 
 
 class TemplateRef(NamedTuple):
@@ -96,8 +98,10 @@ def summarise(api: Api, refs: Collection[TemplateRef]) -> dict[TemplateRef, Summ
     """Versions that no longer exist are left out."""
     wanted = set(refs)
     found: dict[TemplateRef, Summary] = {}
+    api.most_templates = max(api.most_templates, len(wanted))
+    few = max(_WORTH_A_LISTING, api.most_templates * _SHARE_WORTH_A_LISTING)
     for alias, other in ((LATEST, DEFAULT), (DEFAULT, LATEST)):
-        if sum(ref.version != other for ref in wanted) > _WORTH_A_LISTING:
+        if sum(ref.version != other for ref in wanted) > few:
             listed, abandoned = _from_listing(api, alias, wanted)
             found |= listed
             wanted -= listed.keys()

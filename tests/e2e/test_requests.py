@@ -1,0 +1,79 @@
+"""What a run costs in requests, pushes and imports. Unlike times, these are the same on every machine."""
+
+import pytest
+
+from tests.benchmarks.fleets import Estate, stock
+from tests.support.costs import ReadLog, count_pushes, modules_imported_by, sdks_imported_by
+from tests.support.git import git
+
+
+def install(rig, estate, *, bound=True):
+    for spec in estate.specs:
+        stock(getattr(rig.sandbox, estate.cloud), spec)
+    merge(rig, estate.specs, bound=bound)
+
+
+def merge(rig, specs, *, bound=True):
+    return rig.person.commit({f"pools/{spec.name}.yaml": spec.yaml(bound=bound) for spec in specs})
+
+
+def roll(rig, estate, every):
+    """Change the SKU of some pools, wait until their nodes are replaced, and give their names."""
+    changed = [spec.changed("sku") for spec in estate.specs[::every]]
+    merge(rig, changed)
+    outcome = rig.reconcile(wait=3600, poll=120)
+    assert {pool.status for pool in outcome.pools} == {"synced"}
+    for spec in changed:
+        assert [machine.sku for machine in rig.fleet.group(spec.name).active] == [spec.sku] * spec.count
+    return {spec.name for spec in changed}
+
+
+def test_many_unbound_pools_get_their_names_in_one_commit_and_a_few_pushes(rig):
+    estate = Estate("aws", 120)
+    install(rig, estate, bound=False)
+    before, pushes = rig.person.head("main"), count_pushes(rig.sandbox.remote)
+    rig.reconcile()
+    assert git(rig.remote, "rev-list", "--count", f"{before}..main") == "1"
+    assert len(git(rig.remote, "grep", "^cloudName:", "main").splitlines()) == estate.pools
+    assert 1 <= pushes() <= 5
+    assert len([call for call in rig.sandbox.calls if call.service == "aws"]) <= 15
+
+
+def test_polls_read_only_the_asgs_and_templates_in_flight(rig, monkeypatch):
+    estate, log = Estate("aws", 150), ReadLog(rig.sandbox.aws)
+    monkeypatch.setattr(rig.sandbox.aws, "handle", log.handle)
+    install(rig, estate)
+    rig.reconcile()
+    rolled = roll(rig, estate, every=11)
+    assert log.since_first_write() == rolled
+
+
+def test_polls_ask_only_for_the_machines_of_the_scale_sets_in_flight(rig):
+    estate = Estate("azure", 40)
+    install(rig, estate)
+    rig.reconcile()
+    rolled = roll(rig, estate, every=10)
+    calls = [call for call in rig.sandbox.calls if call.service == "azure"]
+    first_write = next(index for index, call in enumerate(calls) if call.write)
+    assert {call.target for call in calls[first_write:] if call.target.startswith("pool-")} == rolled
+
+
+@pytest.fixture
+def tree(tmp_path):
+    (tmp_path / "pools").mkdir()
+    for cloud in ("aws", "azure"):
+        (spec,) = Estate(cloud, 1).specs
+        (tmp_path / f"pools/{cloud}.yaml").write_text(spec.yaml().replace(spec.name, cloud))
+    return tmp_path
+
+
+def test_help_and_validate_import_no_sdk(tree):
+    assert sdks_imported_by("--help") == set()
+    assert sdks_imported_by("validate", tree) == set()
+
+
+def test_a_plan_imports_only_what_reading_its_own_cloud_needs(rig):
+    install(rig, Estate("azure", 1))
+    modules = modules_imported_by("plan", rig.person.folder)
+    assert "azure.core" in modules
+    assert modules.isdisjoint({"azure.mgmt.compute", "botocore", "github", "kubernetes", "ruamel.yaml"})

@@ -124,6 +124,8 @@ class Herald:
             return
         judge = Judge(self._board.catalog, outcome)
         for merge in self._notices.merges:
+            if self._options.pools and not self._options.pools.issuperset(merge.pools):
+                continue
             verdicts = list(judge.verdicts(merge))
             blocked = [verdict.name for verdict in verdicts if verdict.fate is Fate.BLOCKED]
             if blocked and digest(*blocked) != merge.told:

@@ -53,10 +53,11 @@ def with_merge(merges: Sequence[Merge], number: int, touched: Touched) -> list[M
 
 
 class Judge:
+    """The outcome must cover every pool of the catalog that it is asked about."""
+
     def __init__(self, catalog: Catalog, outcome: Outcome) -> None:
         self._catalog, self._specs = catalog, _by_name(catalog)
         self._outcomes = {pool.name: pool for pool in outcome.pools}
-        self._broken = {problem.pool for problem in catalog.problems}
         self._unreadable = next((each for each in catalog.problems if each.file and not each.pool), None)
 
     def verdicts(self, merge: Merge) -> Iterator[Verdict]:
@@ -66,8 +67,6 @@ class Judge:
                 continue
             if outcome:
                 yield Verdict(name, self._fate(spec, outcome, fields), outcome, tuple(fields))
-            elif spec or name in self._broken:  # --pool left it out.
-                yield Verdict(name, Fate.UNDER_WAY)
             elif self._unreadable:
                 yield Verdict(name, Fate.BLOCKED, PoolOutcome(name, Status.ERROR, str(self._unreadable)))
             else:

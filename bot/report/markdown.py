@@ -10,7 +10,9 @@ from bot.core.values import RETIRE
 from bot.report import phrases
 
 # Words that GitHub acts on (mentions, references, links, HTML) are safe only inside a code span.
-_ACTIVE = re.compile(r"[@<>\[\]|\\&$*~`]|#\S|://|www\.|GH-\d|:[\w+-]+:|(?<![A-Za-z0-9])_", re.IGNORECASE)
+_ACTIVE = re.compile(
+    r"(?<!^-)>|[@<\[\]|\\&$*~`]|#\S|://|www\.|GH-\d|:[\w+-]+:|(?<![A-Za-z0-9])_", re.IGNORECASE
+)
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-#+=]))(.)")
 _COMMAND = re.compile(r"`(poolwarden [\w .-]+)`")
 

@@ -98,6 +98,7 @@ def test_a_blocked_comment_covers_every_pool_and_turns_into_applied(rig):
     assert "- `web` is **blocked**." in comment and "maxCount" in comment
     assert "- `api` matches Git: count `4`." in comment
     quiet_pass(rig)
+    quiet_pass(rig, pools=["api"])
 
     rig.policy(limits={"maxCount": 5})
     rig.settle()

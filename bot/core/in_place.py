@@ -108,7 +108,7 @@ def _grow(job: Job, group: Group, marks: Marks) -> Next:
     count = min(target, ceiling - leaving)
     if count > (group.count or 0):
         return working(f"Growing to {counted(count)}.", _set_count(job, group, marks, count))
-    what = f"{leaving} still shutting down or on standby"
+    what = f"{counted(leaving)} still shutting down or on standby"
     return job.wait(f"leaving {leaving}", what, "Raise rollout.maxSurge to grow beside them.")
 
 

@@ -142,7 +142,9 @@ def _next_retiring(job: Job, group: Group, marks: Marks) -> Next:
     if job.gate:
         return Next(Stage.HELD, job.gate)
     if group.nodes and not group.drains_on_delete:
-        return job.wait("leaving", f"{len(group.nodes)} still shutting down", "Check for hooks and standby.")
+        return job.wait(
+            "leaving", f"{counted(len(group.nodes))} still shutting down", "Check for hooks and standby."
+        )
     if group.count and not group.drains_on_delete:
         return working(
             "Cancelling nodes that were never launched.", guards.resize(group, 0, 0 if group.min else None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.core.group import Health, Node
 from bot.core.job import Job, Next, blocked
-from bot.core.roster import listed
+from bot.core.roster import counted, listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,9 +122,11 @@ def explain_standstill(
     if unready:
         return job.wait(key, listed([roster.why_unready(node) for node in unready]), resume)
     if unlaunched > 0:
-        return job.wait(key, f"the cloud has {unlaunched} more to launch", resume)
+        return job.wait(key, f"the cloud has {counted(unlaunched)} to launch", resume)
     if leaving:
-        return job.wait(f"leaving {leaving} old {len(old)}", f"{leaving} still shutting down", resume)
+        return job.wait(
+            f"leaving {leaving} old {len(old)}", f"{counted(leaving)} still shutting down", resume
+        )
     stuck = [node for node in old or new if roster.must_stay(node)]
     if stuck and roster.is_unmatched(stuck[0]):
         return job.wait(key, roster.why_unready(stuck[0]), roster.must_stay(stuck[0]) or resume)

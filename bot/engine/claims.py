@@ -19,7 +19,9 @@ def clashes(catalog: Catalog, bound: Sequence[tuple[Pool, Binding]]) -> list[str
 
     def clash(pool: Pool, binding: Binding) -> str | None:
         for group in binding.groups:
-            others = (*claimants[group.id], named.get((pool.location, group.name.casefold()), pool))
+            # Two specs that name one group are refused on loading; `named` is for those left out of a read.
+            naming = pool if pool.cloud_name else named.get((pool.location, group.name.casefold()), pool)
+            others = (*claimants[group.id], naming)
             rivals = {other.name for other in others if other.cloud_name or not pool.cloud_name} - {pool.name}
             if rivals:
                 names = ", ".join(sorted(rivals))

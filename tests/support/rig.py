@@ -13,6 +13,7 @@ from bot.core.group import POOL_TAG
 from bot.engine.wiring import Options, Silence
 from bot.sandbox.world import Sandbox
 from tests.support.git import Person, git
+from tests.support.roles import ungranted
 
 HOUR = 3600
 LEASE_TTL = 60
@@ -28,7 +29,7 @@ def dump(document):
 
 @contextmanager
 def running_rig(folder):
-    """Fails on leaving if the sandbox saw a promise broken."""
+    """Fails on leaving if the sandbox saw a promise broken, or a call that the shipped roles don't grant."""
     with Sandbox(folder) as sandbox, pytest.MonkeyPatch.context() as patch:
         for name, value in sandbox.environment().items():
             patch.setenv(name, value)
@@ -36,6 +37,7 @@ def running_rig(folder):
         rig = Rig(sandbox, folder, patch)
         yield rig
         assert [str(violation) for violation in sandbox.watch.violations] == []
+        assert ungranted(sandbox) == set()
 
 
 class Rig:

@@ -1,23 +1,27 @@
 # Every target sets up what it needs. Only Python 3.11+, git and make are assumed.
 PYTHON ?= python3
 BIN := .venv/bin
+RUNTIME := .venv/runtime-ready
 READY := .venv/ready
 SERVICES := .services/ready
 SERVICE_PACKAGES := gitea=1.25 kubernetes-server=1.34 etcd act=0.2 actionlint shellcheck
 
-.PHONY: demo test test-services test-long lint lock
+.PHONY: demo test test-services test-long bench lint lock
 
-demo: $(READY)
+demo: $(RUNTIME)
 	$(BIN)/poolwarden demo
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
 
 test-services: $(READY) $(SERVICES)
-	$(BIN)/pytest -q -m services
+	$(BIN)/pytest -q -n 2 --dist loadfile -m services
 
 test-long: $(READY)
 	$(BIN)/pytest -q -n auto -m long
+
+bench: $(READY)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -25,13 +29,16 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml requirements-dev.lock
+$(RUNTIME): pyproject.toml requirements-dev.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement requirements-dev.lock
-	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable .
 	touch $@
 
-$(SERVICES): Makefile
+$(READY): $(RUNTIME)
+	$(BIN)/pip install --quiet --no-deps --requirement requirements-dev.lock
+	touch $@
+
+$(SERVICES):
 	@command -v micromamba >/dev/null || { echo "The real-service tests need micromamba on PATH."; exit 1; }
 	rm -rf .services
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.services" --override-channels --channel conda-forge $(SERVICE_PACKAGES)

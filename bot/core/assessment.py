@@ -85,8 +85,7 @@ def _record(situation: Situation, assessment: Assessment, group: Group) -> Recor
         earlier = before.seen.get(finding.field) if before else None
         # A change made while the live value can't be known must still count when it can.
         seen[finding.field] = earlier if unknown and earlier else finding.seen()
-    former = list(before.former_names) if before else []
-    if before and before.name not in (group.name, *former):
-        former.append(before.name)
+    names = (*(before.former_names if before else ()), read_marks(group, situation.owner).predecessor)
+    former = [name for name in dict.fromkeys(names) if name and name != group.name]
     record = Record(pool.name, group.name, pool.location, seen, None, recent_reverts(situation))
     return replace(record, former_names=former[-10:], named_in_git=pool.cloud_name is not None)

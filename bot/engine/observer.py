@@ -90,12 +90,11 @@ class Observer:
     def _free_name(self, situation: Situation, predecessor: Group | None, reserved: frozenset[str]) -> str:
         pool = situation.pool
         cloud = self._ports.cloud(pool.location.provider)
-        former = situation.record.former_names if situation.record else []
         rule = cloud.name_rule(pool, predecessor)
         generated = candidate_names(
             pool.name, situation.owner, predecessor.name if predecessor else None, rule
         )
-        names = tuple(name for name in generated if name not in reserved and name not in former)
+        names = tuple(name for name in generated if name not in reserved)
         query = Query(pool.location, pool.name, names)
         sighting = cloud.observe([query])[query]
         if isinstance(sighting, PoolwardenError):

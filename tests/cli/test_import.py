@@ -135,7 +135,7 @@ def test_kubernetes_groups_get_a_hint_that_works_once_uncommented(rig, imported,
 
 
 def test_any_name_becomes_a_safe_and_unique_one(rig, imported, tree):
-    names = ["web", "WEB!", "../../up", "a #b", "'\"{[", "null", "007", "1e3", "Café", "池", "nul"]
+    names = ["web", "Web", "WEB!", "../../up", "a #b", "'\"{[", "null", "007", "1e3", "Café", "池", "nul"]
     names += ["x.lock", "-", "l" * 200, "l" * 201, "*star", "a, b"]
     for number, name in enumerate(names):
         rig.sandbox.aws.add_asg(name, count=0, template=rig.sandbox.aws.add_template(f"template-{number}"))

@@ -132,6 +132,13 @@ def test_a_successor_that_fails_to_come_up_costs_no_node(rig, kind, then):
     assert (rig.assert_at_rest(count=2, sku=sku) is old) == (then == "a revert")
 
 
+def test_a_failing_successor_can_be_retried_without_end(rig):
+    rig.adopt(EKS, nodes=1)
+    rig.fleet.out_of_stock.add(EKS.skus[1])
+    rig.merge(sku=EKS.skus[1])
+    assert {rig.settle(poll=300).status for _ in range(10)} == {"blocked"}
+
+
 @each_service
 @pytest.mark.parametrize("bounds", [None, (1, 5)], ids=["fixed", "autoscaled"])
 @pytest.mark.parametrize("second", [0, 2], ids=["revert", "retarget"])

@@ -1,0 +1,97 @@
+"""The manual says what the product does. Spec, policy and settings keys are held in specs/test_reference.py."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from bot.cli.demo import demo_sections
+from bot.cli.main import app
+from bot.core import marks
+from bot.core.outcome import Change, Forecast, Outcome, PoolOutcome, Status
+from bot.core.proposal import ProposalLink, Standing
+from bot.core.state import Record
+from bot.report.json_report import render_json
+
+TOP = Path(__file__).parent.parent
+PAGES = {path: path.read_text() for path in [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]}
+README = PAGES[TOP / "README.md"]
+MANUAL = "\n".join(PAGES.values())
+CLI = typer.main.get_command(app)
+
+
+def commands(command=CLI, words=()):
+    yield words, command
+    for name, child in getattr(command, "commands", {}).items():
+        yield from commands(child, (*words, name))
+
+
+def flags(command):
+    return {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+
+
+def page(name):
+    return PAGES[TOP / "docs" / f"{name}.md"]
+
+
+def test_the_readmes_plan_and_pull_request_are_the_demos():
+    demo = demo_sections()
+    assert re.search(r"```console\n(.*?)```", README, re.DOTALL)[1] in demo["plan"]
+    title, _, *body = (line[2:] for line in README.splitlines() if line.startswith(">"))
+    assert f"{title.strip('*')}\n\n" + "\n".join(body) in demo["drift"]
+
+
+def test_every_command_and_option_is_documented():
+    home = {"serve": "service", "demo": "sandbox", "sandbox": "sandbox"}
+    home |= dict.fromkeys(("init", "import", "doctor", "schema"), "getting-started")
+    for words, command in commands():
+        text = page(home.get(words[0], "commands")) if words else MANUAL
+        undocumented = [each for each in (*words, *flags(command)) if not re.search(rf"{each}\b", text)]
+        assert undocumented == [], words
+
+
+def test_every_example_command_line_parses():
+    lines = re.findall(
+        r"^(?:\$ )?poolwarden ([^#>\n]*)",
+        "\n".join(re.findall(r"```.*?```", MANUAL, re.DOTALL)),
+        re.MULTILINE,
+    )
+    assert len(lines) > 10
+    known = dict(commands())
+    for line in lines:
+        words = shlex.split(line)
+        path = max((each for each in known if list(each) == words[: len(each)]), key=len)
+        assert path, line
+        known[path].make_context("poolwarden", words[len(path) :])
+
+
+def test_every_variable_of_the_bots_own_is_documented():
+    source = "".join(path.read_text() for path in (TOP / "bot").rglob("*.py"))
+    assert [name for name in set(re.findall(r"POOLWARDEN_\w+", source)) if name not in MANUAL] == []
+
+
+def test_every_json_key_status_and_stored_key_is_documented():
+    link = ProposalLink("branch", Standing.OPEN)
+    change = Change("count", 1, 2, "git", "apply")
+    pool = PoolOutcome(
+        "web", Status.SYNCED, changes=(change,), forecast=Forecast(1, 1, 1, 1, 1, 1), proposal=link
+    )
+    keys = []
+    json.loads(render_json(Outcome((pool,))), object_hook=keys.extend)
+    assert [word for word in (*keys, *Status, *Standing) if f"`{word}`" not in page("commands")] == []
+    tags = [value for name, value in vars(marks).items() if name.endswith("_TAG") and isinstance(value, str)]
+    assert [word for word in (*Record.__slots__, *tags) if f"`{word}" not in page("state")] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    assert path.name == "README.md" or f"(docs/{path.name})" in README
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[path]):
+        linked = (path.parent / target).resolve() if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

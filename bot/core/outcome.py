@@ -74,6 +74,7 @@ class Outcome:
     errors: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     names_proposal: ProposalLink | None = None
+    base_branch: str | None = None
     commit: str | None = None
     settings: Settings | None = None
     """None if they couldn't be read."""

@@ -242,5 +242,6 @@ class Pass:
             notes=tuple(notes),
             errors=tuple(errors),
             names_proposal=self._scribe.links.get(NAMES_TOPIC),
+            base_branch=self._snapshot.base_branch,
             commit=self._snapshot.commit,
         )

@@ -121,7 +121,7 @@ class Worker:
         self._journal.pass_ended(outcome, seconds, max(0.0, self._pace.due - now))
         self._has_read = True
         if outcome.settings:
-            self.base_branch = outcome.settings.base_branch
+            self.base_branch = outcome.base_branch
         if self._announced != self._pace.schedule:
             self._announced = self._pace.schedule
             log.info("Passes run %s.", describe(self._announced))

@@ -45,7 +45,7 @@ def test_closing_silences_that_proposal_only(rig):
     with rig.watch.no_writes():
         assert rig.step().proposal.standing == "declined"
     group.set_count(6)
-    assert rig.step().proposal.number == 2
+    assert (rig.step().proposal.standing, len(rig.github.pulls("all"))) == ("open", 2)
 
 
 def test_a_reviewers_third_value_is_kept_and_then_applied(rig):

@@ -21,7 +21,7 @@ from tests.support.service import SECRET, Timeline, push_event, samples, signed
 @pytest.fixture
 def site(request):
     time = Timeline(VirtualClock())
-    outcome = Outcome(settings=Settings(base_branch="prod"))
+    outcome = Outcome(base_branch="prod", settings=Settings())
     worker = Worker(lambda *_: outcome, Flags(15), time, time.bell, time.metrics)
     webhook = Webhook(SECRET.encode(), time, lambda: worker.base_branch, time.bell.push)
     routes = Routes(worker, time.metrics, webhook if getattr(request, "param", True) else None)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from bot.core.errors import EditError
 from bot.core.values import Value
@@ -14,7 +15,7 @@ from bot.specs.limits import MAX_FILE_BYTES
 from bot.specs.pool_rules import check_pool
 from bot.specs.reading import read_documents
 from bot.specs.splicing import splice_mapping
-from bot.specs.syntax import Shape, parse_nodes, to_document
+from bot.specs.syntax import Node, Shape, parse_nodes, to_document
 
 _SHARED = "write the value out in each place that shares it through an anchor or <<, or make the edit by hand"
 
@@ -22,8 +23,7 @@ _SHARED = "write the value out in each place that shares it through an anchor or
 def edit_file(path: str, content: bytes, edits: Mapping[str, Mapping[str, Value]]) -> bytes:
     try:
         text, encoding = decode(content)
-        nodes = parse_nodes(text)
-        documents = [to_document(node) for node in nodes]
+        nodes, documents = _parse(text)
     except Unreadable as error:
         raise EditError(f"{path}:{error.line or 1}: {error}") from None
     layout = Layout(text)
@@ -35,6 +35,13 @@ def edit_file(path: str, content: bytes, edits: Mapping[str, Mapping[str, Value]
     edited = encoding.encode(layout.result())
     _verify(path, edited, intended)
     return edited
+
+
+@lru_cache(maxsize=8)
+def _parse(text: str) -> tuple[list[Node], list[Document]]:
+    """Each drifted pool in a file of hundreds is an edit of its own, to the same text."""
+    nodes = parse_nodes(text)
+    return nodes, [to_document(node) for node in nodes]
 
 
 def _locate(path: str, documents: list[Document], edits: Mapping[str, object]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """The Specs port for YAML files: a root's settings, policies and pools as one Catalog."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 
 from bot.core.catalog import Catalog, Problem, Settings
@@ -28,6 +29,8 @@ class YamlSpecs:
 
     def __init__(self) -> None:
         self._files = FileCache()
+        self._edited: ChainMap[tuple[str, bytes, str], bytes] = ChainMap()
+        """The edits made since the last load, over those made since the one before."""
 
     def load(self, tree: Tree) -> Catalog:
         spec, settings_problems = self._settings(tree)
@@ -43,6 +46,7 @@ class YamlSpecs:
         defaults = (spec.defaults or Defaults.model_construct()) if spec else None
         pools, pool_problems = Assembly(defaults, policies, self._templates(tree, drafts)).pools(drafts)
         self._files.forget_unused()
+        self._edited = ChainMap({}, self._edited.maps[0])
         in_pools = sorted(file_problems + pool_problems, key=lambda each: (each.file or "", each.line or 0))
         return Catalog(
             pools=tuple(pools),
@@ -58,7 +62,10 @@ class YamlSpecs:
     def edit(self, path: str, content: bytes, edits: Mapping[str, Mapping[str, Value]]) -> bytes:
         from bot.specs.editor import edit_file  # It needs the full parser, which is slow to import.
 
-        return edit_file(path, content, edits)
+        # An open proposal asks for the same edit at every poll. Unlike ==, repr tells true from 1.
+        key = (path, content, repr(edits))
+        edited = self._edited[key] = self._edited.get(key) or edit_file(path, content, edits)
+        return edited
 
     def _settings(self, tree: Tree) -> tuple[SettingsSpec | None, list[Problem]]:
         entries = [entry for name in _SETTINGS_FILES if (entry := tree.entry(name))]

@@ -1,14 +1,16 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.errors import EditError
+from bot.specs import editor
 from bot.specs.loader import YamlSpecs
-from tests.support.spec_files import AKS, load, load_pools, pool
+from tests.support.spec_files import AKS, MemoryTree, load, load_pools, pool
 
 HERE = Path(__file__).parent
 CASES = sorted(path.name for path in (HERE / "before").iterdir())
@@ -127,3 +129,28 @@ def test_a_damaged_file_is_reported_and_is_edited_or_refused(name, data):
         assert str(error).startswith("pools/web.yaml")
     else:
         assert {each.name for each in after.pools} >= {each.name for each in before.pools}
+
+
+def test_edits_to_one_text_share_a_parse_and_nothing_else(monkeypatch):
+    parses = Mock(wraps=editor.parse_nodes)
+    monkeypatch.setattr(editor, "parse_nodes", parses)
+    text = "---\n".join(pool("count: 2", name=name) for name in ("left", "right"))
+    left, right = (edit(text.encode(), {name: {"count": 7}}).decode() for name in ("left", "right"))
+    assert left == pool("count: 7", name="left") + "---\n" + pool("count: 2", name="right")
+    assert right == pool("count: 2", name="left") + "---\n" + pool("count: 7", name="right")
+    assert parses.call_count == 1
+
+
+def test_an_edit_is_remembered_for_as_long_as_each_pass_asks_for_it(monkeypatch):
+    made = Mock(wraps=editor.edit_file)
+    monkeypatch.setattr(editor, "edit_file", made)
+    specs, content = YamlSpecs(), pool("count: 2").encode()
+
+    def run_pass(count):
+        specs.load(MemoryTree({}))
+        assert (
+            specs.edit("pools/a.yaml", content, {"web": {"count": count}}) == pool(f"count: {count}").encode()
+        )
+        return made.call_count
+
+    assert [run_pass(count) for count in (3, 3, 3, 4, 3)] == [1, 1, 1, 2, 3]

@@ -69,6 +69,18 @@ def scale_sets(bench):
     )
 
 
+def azure_limit(bench):
+    """One run, since the limit sets the time."""
+    with running(Estate("azure", bench.pools, places=10), bench.latency, live=True) as world:
+        Poolwarden().set_up(world)
+        world.server.inject_drift()
+        world.server.limit_reads()
+        cost, throttled = Poolwarden().check(world), world.server.throttled()
+    title = f"plan, {bench.pools:,} scale sets in a subscription that allows 250 reads, then 25 a second"
+    bench.report.table(title, {"poolwarden": cost})
+    bench.report.at_most("requests throttled", throttled, 0)
+
+
 def sparse(bench):
     groups = 5 * bench.pools
     alone = bench.compare(Estate("aws", 10), [Poolwarden()])["poolwarden"]
@@ -148,5 +160,5 @@ def startup(bench):
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for case in (asgs, scale_sets, sparse, large, first_reconcile, rollouts, startup)
+    for case in (asgs, scale_sets, azure_limit, sparse, large, first_reconcile, rollouts, startup)
 }

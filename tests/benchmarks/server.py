@@ -5,6 +5,7 @@ import time
 from multiprocessing.managers import BaseManager
 
 from bot.sandbox.aws.service import SimulatedAws
+from bot.sandbox.azure.read_bucket import ReadBucket
 from bot.sandbox.azure.service import SimulatedAzure
 from bot.sandbox.clock import RealClock, VirtualClock
 from bot.sandbox.fleet import Fleet
@@ -57,8 +58,14 @@ class Server:
         for name in self._estate.stale:
             self._groups[name].autoscale_down()
             self._groups[name].autoscale_up()
-        self._cloud.fleet.clock.sleep(10)  # New nodes boot.
+        self._cloud.fleet.clock.sleep(2)  # New nodes boot.
         self._replay.answers.clear()
+
+    def limit_reads(self):
+        self._cloud.read_bucket = ReadBucket(self._cloud.fleet.clock)
+
+    def throttled(self):
+        return sum(call.status == 429 for call in self._network.calls)
 
     def template_ids(self):
         return {name: group.template.id for name, group in self._groups.items()}

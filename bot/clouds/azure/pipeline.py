@@ -21,10 +21,12 @@ REQUESTS_AT_ONCE: Final = 16
 READ_PAUSES: Final = (0.5, 2.0)
 THROTTLED_READ_PAUSES: Final = (1.0, 2.0, 4.0, 8.0)
 LONGEST_PAUSE: Final = 30.0
+READS_PER_SECOND: Final = 25
+"""What Resource Manager allows one caller in a subscription, once a first 250 are spent."""
 
 
 class Guard(HTTPPolicy[Any, Any]):
-    """Keeps to one host, repeats reads only, and raises the core's errors."""
+    """Keeps to one host and to its read limit, repeats reads only, and raises the core's errors."""
 
     def __init__(self, endpoint: Endpoint, clock: Clock, slots: threading.Semaphore) -> None:
         super().__init__()
@@ -55,6 +57,7 @@ class Guard(HTTPPolicy[Any, Any]):
                 answer = self.next.send(request)
                 response = answer.http_response
                 body = response.read()
+                self._keep_pace(response.headers.get("x-ms-ratelimit-remaining-subscription-reads", ""))
             if response.status_code >= 300:
                 raise error_for(response)
             if body or (response.status_code == 200 and request.http_request.method == "GET"):
@@ -71,6 +74,11 @@ class Guard(HTTPPolicy[Any, Any]):
                 f"{self._endpoint.url} gave no whole answer to {action} ({type(error).__name__})."
             ) from error
         return answer
+
+    def _keep_pace(self, reads_left: str) -> None:
+        """When reads run low, hold the slot for long enough that all slots together match the refill."""
+        if reads_left.isdecimal() and int(reads_left) < 2 * REQUESTS_AT_ONCE:
+            self._clock.sleep(REQUESTS_AT_ONCE / READS_PER_SECOND)
 
 
 class SignIn(ARMChallengeAuthenticationPolicy):

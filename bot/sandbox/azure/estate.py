@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from bot.sandbox.azure.agent_pool import SimAksCluster
 from bot.sandbox.azure.arm import RESOURCE_GROUP, SUBSCRIPTION, ArmError, Json, Pending, Target
+from bot.sandbox.azure.read_bucket import ReadBucket
 from bot.sandbox.azure.scale_set import LAUNCH_ERRORS, SimScaleSet
 from bot.sandbox.azure.sizes import SIZES
 from bot.sandbox.fleet import Fleet
@@ -24,6 +25,8 @@ class Estate:
         self.page_size = 100
         self.empty_pages = True
         """A list of several pages has an empty one after the first."""
+        self.read_bucket: ReadBucket | None = None
+        """Limits reads, as if there were one subscription."""
         self.late_capacity = False
         """A scale set's capacity falls only when a deleted machine is gone."""
         self.refuses_subnet_change = False

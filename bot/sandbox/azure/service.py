@@ -180,6 +180,8 @@ class SimulatedAzure(Estate):
             self.authorize(route.action)
             if route.operation != "GetSubnet":
                 self.check_scope(target)
+            if self.read_bucket and request.method == "GET":
+                return self.read_bucket.meter(lambda: route.handler(self, target))
             return route.handler(self, target)
         except ArmError as error:
             return error.response

@@ -7,6 +7,7 @@ from bot.core.errors import PoolwardenError
 from bot.core.group import Health, Operation
 from bot.core.pool import Location, Provider
 from bot.core.steps import Remove
+from bot.sandbox.azure.read_bucket import ReadBucket
 from bot.sandbox.azure.service import LOCATION, SUBSCRIPTION, subnet_id
 from tests.support.azure import LARGE, SMALL, query
 
@@ -145,6 +146,15 @@ def test_a_fleet_costs_one_request_a_set_and_a_few_more(bench):
         "ListAutoscaleSettings": 1,
         "ListNics": 1,
     }
+
+
+@pytest.mark.parametrize(("sets", "waits"), [(100, False), (300, True)])
+def test_reads_slow_down_before_the_subscriptions_limit_and_no_sooner(bench, sets, waits):
+    names = [bench.azure.add_scale_set(f"set{number}", count=0).name for number in range(sets)]
+    bench.azure.read_bucket, started = ReadBucket(bench.clock), bench.clock.now()
+    bench.scale_sets.observe([query(name) for name in names])
+    assert {call.status for call in bench.network.calls} == {200}
+    assert (bench.clock.now() > started) is waits
 
 
 def test_a_few_pools_do_not_read_a_huge_resource_group(bench):

@@ -1,8 +1,8 @@
 """The entry point: every command is registered here, and every failure ends here as a message."""
 
+import gc
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -36,6 +36,8 @@ app.add_typer(sandbox.app, name="sandbox")
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"poolwarden {version('poolwarden')}")
         raise typer.Exit
 
@@ -65,4 +67,9 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def run() -> None:
-    sys.exit(main())
+    # A command keeps most of what it builds until it exits, so hunting for cycles is wasted time.
+    if sys.argv[1:2] != ["serve"]:
+        gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

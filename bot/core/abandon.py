@@ -7,11 +7,21 @@ from bot.core.binding import is_ours
 from bot.core.group import OWNER_TAG, Group, Operation
 from bot.core.job import lasting_marks, releases
 from bot.core.marks import at_rest, read_marks
-from bot.core.situation import Act, Situation
+from bot.core.outcome import Status
+from bot.core.situation import Act, Decision, Situation
 
 
 def undo_guards(situation: Situation) -> list[Act]:
     return [act for group in situation.binding.groups for act in _undo(situation, group)]
+
+
+def leave_cluster(situation: Situation) -> Decision | None:
+    """Lift the bot's marks from the pool's nodes and leave all else as it is. None if there are none."""
+    acts = tuple(act for group in situation.binding.groups for act in releases(situation, group.present))
+    if not acts:
+        return None
+    message = f"Lifting the marks on its nodes in cluster {situation.pool.context}."
+    return Decision(Status.ROLLING, message, acts, record=situation.record, in_flight=True)
 
 
 def _undo(situation: Situation, group: Group) -> list[Act]:

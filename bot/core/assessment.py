@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from bot.core.drift import Finding, judge, live_values, readings
+from bot.core.flapping import given_up, is_flapping, recent_reverts
 from bot.core.group import Group
 from bot.core.marks import Marks, aim_digest, read_marks
 from bot.core.outcome import Status
 from bot.core.policy import Action
-from bot.core.refusals import recent_reverts
 from bot.core.roster import counted
 from bot.core.situation import Decision, Situation
 from bot.core.state import Origin, Record, Seen
@@ -26,6 +26,7 @@ class Assessment:
     succession: Succession | None
     away_from_home: bool
     """Part of the pool is in a group that it can't stay in."""
+    flapping: tuple[str, ...]
 
     @property
     def aimed(self) -> list[Finding]:
@@ -48,7 +49,9 @@ def assess(situation: Situation, group: Group) -> Assessment:
         if agreed or (away and needs_successor(group, reading.field)):
             resumed.add(aim_digest(reading.field, reading.declared))
     findings = tuple(judge(situation, reading, frozenset(resumed), group.sku_ranked) for reading in compared)
-    return Assessment(group, marks, live, findings, succession, away)
+    flapping = tuple(finding.field for finding in findings if is_flapping(situation, finding))
+    findings = tuple(given_up(finding) if finding.field in flapping else finding for finding in findings)
+    return Assessment(group, marks, live, findings, succession, away, flapping)
 
 
 def standing(situation: Situation, assessment: Assessment) -> Decision:

@@ -1,13 +1,13 @@
 """Which group a pool means, and what to call a new one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.core.errors import PoolwardenError
 from bot.core.group import OWNER_TAG, POOL_TAG, Group
 from bot.core.marks import PREDECESSOR_TAG
-from bot.core.pool import Pool
+from bot.core.pool import Location, Pool
 from bot.core.ports.cloud import NameRule, Query, Sighting
 from bot.core.state import State
 from bot.core.values import digest
@@ -28,15 +28,33 @@ class Binding:
         return tuple(group for group in (self.group, self.successor) if group)
 
 
-def query_for(pool: Pool) -> Query:
-    names = (pool.cloud_name or pool.name, pool.rollout.temporary_name)
+def query_for(pool: Pool, moving: Sequence[str] = ()) -> Query:
+    """`moving` names the groups of a move under way, which a renamed pool's tag would no longer find."""
+    names = dict.fromkeys((pool.cloud_name or pool.name, pool.rollout.temporary_name, *moving))
     return Query(pool.location, pool.name, tuple(filter(None, names)), search=pool.cloud_name is None)
 
 
-def bind(pool: Pool, sighting: Sighting, owner: str, state: State) -> Binding:
-    """Raises PoolwardenError rather than guess."""
-    ours = [group for group in sighting.tagged if group.tags.get(OWNER_TAG) == owner]
-    home = _named(pool, sighting, ours, state) if pool.cloud_name else _found(pool, sighting, ours)
+def moves_under_way(state: State) -> dict[tuple[Location, str], tuple[str, ...]]:
+    """For each name that leads to a move, the names of its groups."""
+    moves: dict[tuple[Location, str], tuple[str, ...]] = {}
+    for record in state.groups.values():
+        if record.intent and (record.intent.move or record.former_names):
+            names = (record.name, record.intent.move.source_name if record.intent.move else "")
+            moves |= {(record.location, name): names for name in (*names, *record.former_names) if name}
+    return moves
+
+
+def bind(pool: Pool, sighting: Sighting, owner: str, state: State, taken: Container[str] = ()) -> Binding:
+    """Raises PoolwardenError rather than guess. `taken` holds the names that specs give at this location."""
+    related = {group.id: group for group in (*sighting.tagged, *sighting.named.values())}
+    ours = [group for group in related.values() if group.tags.get(OWNER_TAG) == owner]
+    if pool.cloud_name:
+        home = _named(pool, sighting, ours, state)
+    else:
+        # A renamed pool's group bears its old tag until the bot next changes it.
+        home = _found(
+            pool, sighting, [each for each in ours if each in sighting.tagged and each.name not in taken]
+        )
     if home is None:
         return Binding(name=pool.cloud_name)
     if (holder := home.tags.get(OWNER_TAG, owner)) != owner:
@@ -51,8 +69,19 @@ def bind(pool: Pool, sighting: Sighting, owner: str, state: State) -> Binding:
     name = pool.cloud_name if pool.cloud_name in sighting.named else home.name
     if older := next((group for group in others if _succeeds(home, group)), None):
         return Binding(older, home, name)
-    newer = next((group for group in others if _succeeds(group, home) or group.name == temporary), None)
+    newer = next((group for group in others if _succeeds(group, home)), None)
+    # The tag is gone if a read missed the predecessor just as the move ended.
+    missed = (group for group in others if group in sighting.tagged and group.name in _former(home, state))
+    if newer is None and (older := next(missed, None)):
+        return Binding(older, home, name)
+    newer = newer or next(
+        (each for each in others if each.name == temporary and each in sighting.tagged), None
+    )
     return Binding(home, newer, name, temporary_name_taken=newer is None and temporary in sighting.named)
+
+
+def _former(group: Group, state: State) -> Sequence[str]:
+    return state.groups[group.id].former_names if group.id in state.groups else ()
 
 
 def _named(pool: Pool, sighting: Sighting, ours: Sequence[Group], state: State) -> Group | None:
@@ -63,8 +92,8 @@ def _named(pool: Pool, sighting: Sighting, ours: Sequence[Group], state: State) 
         group
         for group in ours
         if group.tags.get(PREDECESSOR_TAG) == pool.cloud_name
-        or group.name == pool.rollout.temporary_name
-        or (group.id in state.groups and pool.cloud_name in state.groups[group.id].former_names)
+        or (group in sighting.tagged and group.name == pool.rollout.temporary_name)
+        or (group in sighting.tagged and pool.cloud_name in _former(group, state))
     ]
     return _only(pool, heirs)
 

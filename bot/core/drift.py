@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from bot.core.group import Group, Node
+from bot.core.group import Group, Health, Node
 from bot.core.marks import Marks, aim_digest, at_rest
 from bot.core.outcome import Change
-from bot.core.policy import Action
+from bot.core.policy import Action, Policy
 from bot.core.pool import Pool
 from bot.core.situation import Situation
 from bot.core.state import Aim, Origin, Seen
@@ -35,6 +35,8 @@ class Reading:
     live: Value
     differs: bool
     stale: tuple[Node, ...] = ()
+    unplaced: tuple[Node, ...] = ()
+    """Running nodes whose value the cloud didn't give, and which may yet turn out stale."""
     bounds: list[int | None] | None = None
     """For a count that must merely lie within bounds, of which `git` is the nearest value."""
 
@@ -53,6 +55,8 @@ class Finding:
     own: bool = False
     """The live value is the work of the open intent."""
     forced: bool = False
+    undone: bool = False
+    """Something has put it back to a value that the bot had moved it on from."""
 
     @property
     def field(self) -> str:
@@ -69,7 +73,8 @@ class Finding:
         reading = self.reading
         # An autoscaler's moves within the bounds aren't news, so they don't touch the state.
         live = reading.bounds if reading.bounds and not reading.differs else reading.live
-        return Seen(reading.declared, live, self.origin if reading.differs or reading.stale else None)
+        unsettled = reading.differs or reading.stale or reading.unplaced
+        return Seen(reading.declared, live, self.origin if unsettled else None)
 
 
 def live_values(group: Group, marks: Marks | None = None) -> dict[str, Value]:
@@ -93,7 +98,7 @@ def readings(
             yield _setting(name, git, group, seen.get(name))
         else:
             differs = live[name] is not None and not same(name, git, live[name], ranked=group.sku_ranked)
-            yield Reading(name, git, live[name], differs, stale_nodes(name, git, group))
+            yield Reading(name, git, live[name], differs, *odd_nodes(name, git, group))
     for name, before in seen.items():
         if (
             is_setting(name)
@@ -106,12 +111,20 @@ def readings(
         yield Reading(COUNT, nearest, live[COUNT], nearest != live[COUNT], bounds=[pool.min, pool.max])
 
 
-def stale_nodes(name: str, git: Value, group: Group) -> tuple[Node, ...]:
+def odd_nodes(name: str, git: Value, group: Group) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+    """(stale, unplaced)."""
     if name not in NODE_FIELDS:
-        return ()
-    named = set(folded(git))
-    placed = ((node, node.sku if name == SKU else node.subnet) for node in group.present if not node.attached)
-    return tuple(node for node, value in placed if value is not None and value.casefold() not in named)
+        return (), ()
+    named, stale, unplaced = set(folded(git)), [], []
+    for node in group.present:
+        value = node.sku if name == SKU else node.subnet
+        if node.attached:
+            continue
+        if value is None and node.health is Health.HEALTHY:
+            unplaced.append(node)
+        elif value is not None and value.casefold() not in named:
+            stale.append(node)
+    return tuple(stale), tuple(unplaced)
 
 
 def _setting(name: str, git: Value, group: Group, before: Seen | None) -> Reading:
@@ -161,7 +174,8 @@ def judge(situation: Situation, reading: Reading, resumed: frozenset[str], ranke
     elif intent is None and aim_digest(name, reading.declared) in resumed:
         origin = Origin.GIT
     elif not (reading.differs or reading.stale):
-        origin = None
+        from_git = git_changed or (before is not None and before.origin is Origin.GIT)
+        origin = Origin.GIT if reading.unplaced and from_git else None
     elif record is None or (before and before.live is None and not is_setting(name)):
         origin = Origin.UNKNOWN
     else:
@@ -169,14 +183,18 @@ def judge(situation: Situation, reading: Reading, resumed: frozenset[str], ranke
 
     if origin is None:
         return Finding(reading, None, Action.IGNORE, git_changed)
+    asked = situation.revert or bool(intent and aim and own and aim.forced and intent.policy == policy.name)
+    forced = asked and origin is not Origin.GIT
+    undone = aim is not None and own and not git_changed and _is_undone(aim, reading)
+    action = Action.REVERT if forced else _action(policy, name, origin)
+    return Finding(reading, origin, action, git_changed, own, forced, undone)
+
+
+def _action(policy: Policy, name: str, origin: Origin) -> Action:
     if origin is Origin.GIT:
-        return Finding(reading, origin, policy.on_git_change, git_changed, own)
-    if situation.revert or (intent and aim and own and aim.forced and intent.policy == policy.name):
-        return Finding(reading, origin, Action.REVERT, git_changed, own, forced=True)
+        return policy.on_git_change
     action = policy.drift_action(name)
-    if action is Action.REVERT and origin is Origin.UNKNOWN:
-        action = Action.PROPOSE
-    return Finding(reading, origin, action, git_changed, own)
+    return Action.PROPOSE if action is Action.REVERT and origin is Origin.UNKNOWN else action
 
 
 def _origin(reading: Reading, before: Seen | None, git_changed: bool, ranked: bool) -> Origin:
@@ -193,10 +211,17 @@ def _origin(reading: Reading, before: Seen | None, git_changed: bool, ranked: bo
     return Origin.GIT if git_changed else before.origin or Origin.CLOUD
 
 
+def _is_undone(aim: Aim, reading: Reading) -> bool:
+    if reading.field == COUNT and isinstance(aim.reached, int) and reading.differs:
+        return bool(abs(reading.live - reading.git) > abs(aim.reached - reading.git))
+    return reading.differs and same(reading.field, aim.reached, reading.git)
+
+
 def _is_own(aim: Aim, reading: Reading, ranked: bool) -> bool:
     if not reading.differs:
         return True
-    if reading.field == COUNT:
-        numbers = [value for value in aim.own if isinstance(value, int)]
-        return bool(numbers) and bool(min(numbers) <= reading.live <= max(numbers))
-    return any(same(reading.field, value, reading.live, ranked=ranked) for value in aim.own)
+    if any(same(reading.field, value, reading.live, ranked=ranked) for value in aim.own):
+        return True
+    # A count gets there in steps, and never goes back on one.
+    ends = [value for value in (aim.reached, *aim.own[-1:]) if isinstance(value, int)]
+    return reading.field == COUNT and bool(ends) and bool(min(ends) <= reading.live <= max(ends))

@@ -140,12 +140,13 @@ class _World:
         self.record = self.record if step.like else None
 
     def _launch(self, group: Group) -> Group:
-        nodes = list(group.nodes)
+        nodes, pool = list(group.nodes), self.start.pool
+        sku, subnet = (group.sku or pool.sku or [None])[0], (group.subnets or pool.subnets or [None])[0]
         held = Counter(node.zone for node in group.present)
         for _ in range((group.count or 0) - len(group.present)):
             zone = min(group.zones, key=held.__getitem__, default=None)
             held[zone] += 1
-            nodes.append(Node(f"new-{next(self.serial):06}", Health.STARTING, zone=zone))
+            nodes.append(Node(f"new-{next(self.serial):06}", Health.STARTING, sku, subnet, zone))
             self.added += 1
         return replace(group, nodes=tuple(nodes))
 

@@ -1,11 +1,13 @@
 """Putting guards on a group before its nodes are touched, and taking them off again."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bot.core import zones
-from bot.core.group import Group
+from bot.core.group import Group, Node
 from bot.core.job import Job, ensure_marks, releases
 from bot.core.marks import (
+    DIGESTS_PER_TAG,
     MOST_PROTECTED,
     PAUSED,
     PAUSED_UNEVEN,
@@ -14,11 +16,12 @@ from bot.core.marks import (
     Marks,
     at_rest,
     node_digest,
+    removal_note,
     resize_note,
     surge_note,
 )
 from bot.core.situation import Act, Situation
-from bot.core.steps import Resize, SetProtection, SetRebalancing, Tidy
+from bot.core.steps import Remove, Resize, SetProtection, SetRebalancing, Tag, Tidy
 
 
 def resize(
@@ -44,6 +47,19 @@ def set_count(group: Group, marks: Marks, count: int, surge: int) -> list[Act]:
         tags_ahead={SURGE_TAG: resize_note(marks.surge, count, surge)} if noted else {},
     )
     return [Act(step, group)]
+
+
+def remove(group: Group, marks: Marks, nodes: Sequence[Node], surge_at: Callable[[int], int]) -> list[Act]:
+    """Remove nodes, having noted which of them will come off the surge."""
+    count = group.count or 0
+    # The count can't go below min, which raise_guards lowered only as far as the floor.
+    ids = tuple(node.id for node in nodes[: max(0, min(DIGESTS_PER_TAG, count - (group.min or 0)))])
+    if not ids:
+        return []
+    returned = ids[: marks.surge - surge_at(count - len(ids))]
+    note = removal_note(marks.surge, count, returned) if returned else surge_note(marks.surge)
+    noting = [Act(Tag({SURGE_TAG: note}), group)] if note != group.tags.get(SURGE_TAG) else []
+    return [*noting, Act(Remove(ids), group)]
 
 
 def raise_guards(job: Job, group: Group, marks: Marks) -> list[Act]:
@@ -89,7 +105,7 @@ def lift_guards(
     )
     if ours:
         acts.append(Act(SetProtection(ours, protected=False), group))
-    if marks.rebalancing and group.rebalancing is False:
+    if marks.rebalancing and not keep.rebalancing and group.rebalancing is False:
         acts.append(Act(SetRebalancing(allowed=True), group))
     if tidy:
         acts.append(Act(Tidy(), group))

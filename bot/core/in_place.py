@@ -8,10 +8,10 @@ from bot.core import guards, zones
 from bot.core.drain import drain, tend_members
 from bot.core.group import Group, Node, Operation
 from bot.core.job import Job, Next, Stage, blocked, ensure_marks, lasting_marks, working
-from bot.core.marks import DIGESTS_PER_TAG, PAUSED, SURGE_TAG, Marks, removal_note, surge_note
+from bot.core.marks import PAUSED, Marks
 from bot.core.roster import counted, listed
 from bot.core.situation import Act
-from bot.core.steps import Remove, Tag
+from bot.core.steps import Remove
 from bot.core.targets import rollout_budget
 from bot.core.values import SKU, clamp
 from bot.core.wave import explain_standstill, failed_nodes, launch_failed, plan_wave
@@ -23,6 +23,9 @@ CLOUD_SETTLES_IN: Final = 120.0
 def next_in_place(job: Job, group: Group, marks: Marks) -> Next:
     old = _old_nodes(job, group, marks)
     if job.model is None and not old and _has_arrived(job, group, marks):
+        if job.unplaced:
+            what = f"the cloud gives no SKU or subnet for {listed([node.label for node in job.unplaced])}"
+            return job.wait("unplaced", what, "Check that the bot may read them.")
         return _finish(job, group, marks)
     if group.busy:
         return job.wait_for_operation(group)
@@ -42,7 +45,7 @@ def next_in_place(job: Job, group: Group, marks: Marks) -> Next:
 
 
 def _old_nodes(job: Job, group: Group, marks: Marks) -> list[Node]:
-    if job.stale or job.model or marks.rebalancing != PAUSED:
+    if job.stale or job.model or job.unplaced or not job.aims or marks.rebalancing != PAUSED:
         return [node for node in group.present if node.id in job.stale]
     return zones.misplaced(group, job.budget.target, job.roster, set(job.intent.nodes_at_balancing or ()))
 
@@ -151,16 +154,8 @@ def _set_count(job: Job, group: Group, marks: Marks, count: int) -> list[Act]:
 
 
 def _remove(job: Job, group: Group, marks: Marks, nodes: Sequence[Node]) -> list[Act]:
-    count = group.count or 0
     if not marks.guarded:
         lowest = job.min if job.min is not None and job.min < (group.min or 0) else None
         room = ensure_marks(job.situation, group, marks) + guards.resize(group, None, lowest)
         return [*room, Act(Remove(tuple(node.id for node in nodes)), group)]
-    # The count can't go below min, which raise_guards lowered only as far as the floor.
-    ids = tuple(node.id for node in nodes[: min(DIGESTS_PER_TAG, count - (group.min or 0))])
-    if not ids:
-        return []
-    returned = ids[: marks.surge - _surge_at(job, count - len(ids))]
-    note = removal_note(marks.surge, count, returned) if returned else surge_note(marks.surge)
-    noting = [Act(Tag({SURGE_TAG: note}), group)] if note != group.tags.get(SURGE_TAG) else []
-    return [*noting, Act(Remove(ids), group)]
+    return guards.remove(group, marks, nodes, lambda count: _surge_at(job, count))

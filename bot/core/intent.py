@@ -7,7 +7,7 @@ from bot.core.drift import Finding
 from bot.core.policy import Action
 from bot.core.situation import Situation
 from bot.core.state import Aim, Intent, Origin
-from bot.core.values import Value, same
+from bot.core.values import COUNT, Value, same
 
 
 def open_intent(situation: Situation) -> Intent | None:
@@ -32,8 +32,14 @@ def aim_at(situation: Situation, findings: Sequence[Finding], count: int) -> Int
             aims[finding.field] = _aim(finding, earlier)
         elif earlier and not finding.own:
             aims[finding.field] = earlier  # paused by drift, and taken up again if that is undone
-    intent = replace(intent, aims=aims, policy=situation.policy.name, context=situation.pool.context)
-    retargeted = any(finding.acted_on and (finding.git_changed or not finding.own) for finding in findings)
+    retargeted = any(_turns(finding, intent.aims.get(finding.field)) for finding in findings)
+    intent = replace(
+        intent,
+        aims=aims,
+        policy=situation.policy.name,
+        context=situation.pool.context,
+        joined_nodes=_joined(situation, intent),
+    )
     if before is None or not retargeted:
         return intent
     return replace(
@@ -47,15 +53,44 @@ def aim_at(situation: Situation, findings: Sequence[Finding], count: int) -> Int
     )
 
 
+def _turns(finding: Finding, earlier: Aim | None) -> bool:
+    if not (finding.acted_on and earlier and finding.own):
+        return finding.acted_on
+    return finding.git_changed and earlier.own[-1:] != [finding.reading.git]
+
+
 def _aim(finding: Finding, earlier: Aim | None) -> Aim:
-    own = list(earlier.own) if earlier and finding.own else [finding.reading.live]
-    if finding.reading.git not in own:
-        own.append(finding.reading.git)
-    return Aim(finding.origin or Origin.GIT, own, finding.forced)
+    """Git's value always comes last."""
+    git, live = finding.reading.git, finding.reading.live
+    passed = earlier.own if earlier and finding.own else [live]
+    own = [*passed[:1], *(value for value in passed[1:] if value != git), git]
+    return Aim(finding.origin or Origin.GIT, own, finding.forced, reached=live)
 
 
-def interference(findings: Sequence[Finding], found: Mapping[str, Value]) -> list[str]:
+def _joined(situation: Situation, intent: Intent) -> list[str]:
+    """In another cluster than the one that was searched, any node may have joined."""
+    moved, known, originals = (
+        intent.context != situation.pool.context,
+        set(intent.joined_nodes),
+        set(intent.original_nodes),
+    )
+    later = (
+        node.id for group in situation.binding.groups for node in group.present if node.id not in originals
+    )
+    return [node for node in later if moved or node in known or node in situation.members]
+
+
+def interference(
+    findings: Sequence[Finding], found: Mapping[str, Value], target: int | None = None
+) -> list[str]:
     """The fields that someone else has changed since the intent began, and that nobody has ruled on."""
+
+    def as_found(name: str, live: Value) -> bool:
+        if name == COUNT and target is not None and isinstance(found.get(name), int):
+            # New bounds take a drifted count along with them.
+            return bool(min(found[name], target) <= live <= max(found[name], target))
+        return name in found and same(name, found[name], live)
+
     return [
         finding.field
         for finding in findings
@@ -63,5 +98,5 @@ def interference(findings: Sequence[Finding], found: Mapping[str, Value]) -> lis
         and finding.action in (Action.PROPOSE, Action.REPORT)
         and finding.origin is not Origin.GIT
         and not finding.own
-        and not (finding.field in found and same(finding.field, found[finding.field], finding.reading.live))
+        and not as_found(finding.field, finding.reading.live)
     ]

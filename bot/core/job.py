@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from bot.core import zones
 from bot.core.arithmetic import Budget
 from bot.core.durations import format_duration
 from bot.core.group import Group, Node
@@ -65,6 +66,8 @@ class Job:
     """Digests for the group's tags."""
     gate: str | None = None
     """Why no model change, surge or drain may begin now."""
+    unplaced: tuple[Node, ...] = ()
+    """Nodes that may or may not need replacing."""
 
     def waited(self, key: str) -> float:
         since = self.intent.waiting_since
@@ -94,9 +97,16 @@ def ensure_marks(situation: Situation, group: Group, marks: Marks) -> list[Act]:
 
 
 def lasting_marks(situation: Situation, group: Group, marks: Marks) -> Marks:
-    """The predecessor's name stays for as long as it is all that leads from the spec to this group."""
+    """What outlives a change, for as long as it is needed.
+
+    The predecessor's name may be all that leads from the spec to this group. Rebalancing, if resumed,
+    would take any nodes left in a dropped zone, undrained.
+    """
     named = (situation.pool.cloud_name or "").casefold() == group.name.casefold()
-    return Marks(predecessor=None if named and situation.binding.successor is None else marks.predecessor)
+    return Marks(
+        predecessor=None if named and situation.binding.successor is None else marks.predecessor,
+        rebalancing=marks.rebalancing if zones.stranded(group) else None,
+    )
 
 
 def releases(situation: Situation, nodes: Iterable[Node]) -> list[Act]:

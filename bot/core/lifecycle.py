@@ -17,7 +17,7 @@ from bot.core.refusals import cluster_refusals, size_and_sku_limits
 from bot.core.roster import Roster, counted, listed
 from bot.core.situation import Act, Decision, NameWanted, Situation
 from bot.core.state import Origin, Record
-from bot.core.steps import Create, Delete, Remodel, Remove
+from bot.core.steps import Create, Delete, Remodel
 from bot.core.targets import gate_for, model_of
 from bot.core.values import RETIRE
 from bot.core.verdict import conclude
@@ -89,9 +89,12 @@ def _create(situation: Situation) -> Decision:
 
 def decide_retirement(situation: Situation, group: Group) -> Decision:
     pool, policy = situation.pool, situation.policy
+    # Of two groups, the one that the spec names goes last: nothing else leads to the other.
+    group = next((each for each in situation.binding.groups if each.name != situation.binding.name), group)
     changes = (Change(RETIRE, True, False, Origin.GIT, policy.on_git_change),)
-    # Nothing is remembered of the fields, so taking `retire` back makes each a change from Git.
-    record = replace(situation.record or Record(pool.name, group.name, pool.location), seen={}, intent=None)
+    record = replace(
+        situation.record or Record(pool.name, group.name, pool.location), name=group.name, intent=None
+    )
     base = Decision(Status.PENDING, changes=changes, group=group, record=record, name=pool.cloud_name)
     if policy.on_git_change is not Action.APPLY:
         message = f"Policy {policy.name} holds back deleting {group.name}."
@@ -99,7 +102,7 @@ def decide_retirement(situation: Situation, group: Group) -> Decision:
 
     intent = aim_at(situation, (), group.count or 0)
     marks = read_marks(group, situation.owner)
-    roster = Roster(situation, set(intent.original_nodes), marks.protected)
+    roster = Roster.of(situation, intent, marks)
     gate = gate_for(situation, needs_slot=False)
     if not situation.may_retire:
         gate = gate or "Queued: this pass has reached maxDeletionsPerPass."
@@ -135,8 +138,9 @@ def _next_retiring(job: Job, group: Group, marks: Marks) -> Next:
         return working("Marking the group for retirement.", guard)
     drained = drain(job, victims)
     if by_id and drained.empty:
-        step = Remove(tuple(node.id for node in drained.empty))
-        return working(f"Removing {listed([node.label for node in drained.empty])}.", [Act(step, group)])
+        # The nodes are noted as owed, so that taking `retire` back restores them.
+        acts = guards.remove(group, marks, drained.empty, lambda count: marks.surge + count - job.demand)
+        return working(f"Removing {listed([node.label for node in drained.empty])}.", acts)
     if drained.next:
         return drained.next
     if job.gate:

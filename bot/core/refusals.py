@@ -2,18 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Final
 
 from bot.core.drift import Finding
 from bot.core.group import Group, Health, Operation
 from bot.core.job import Job
 from bot.core.policy import Action, Policy
 from bot.core.roster import counted, listed
-from bot.core.situation import Situation
-from bot.core.values import COUNT, MAX, SIZE_FIELDS, SKU
-
-DAY: Final = 86400.0
-REVERTS_PER_DAY: Final = 3
+from bot.core.values import MAX, SIZE_FIELDS, SKU, same
 
 
 def size_and_sku_limits(policy: Policy, skus: Sequence[str], sizes: Sequence[int]) -> Iterator[str]:
@@ -35,7 +30,11 @@ def size_and_sku_limits(policy: Policy, skus: Sequence[str], sizes: Sequence[int
 def policy_limits(job: Job, aimed: Sequence[Finding]) -> Iterator[str]:
     policy, target, start = job.situation.policy, job.budget.target, job.intent.start_count
     readings = {finding.field: finding.reading for finding in aimed}
-    skus = readings[SKU].git if SKU in readings and (readings[SKU].differs or readings[SKU].stale) else ()
+    skus: list[str] = []
+    if SKU in readings and (readings[SKU].differs or readings[SKU].stale):
+        first, *aimed_at = job.intent.aims[SKU].own
+        rolls_back = len(aimed_at) > 1 and same(SKU, first, readings[SKU].git)
+        skus = [] if rolls_back else readings[SKU].git
     sizes = [target] if target > max(job.demand, start) else []
     if MAX in readings and readings[MAX].differs and readings[MAX].git > readings[MAX].live:
         sizes.append(readings[MAX].git)
@@ -51,30 +50,14 @@ def policy_limits(job: Job, aimed: Sequence[Finding]) -> Iterator[str]:
             )
 
 
-def recent_reverts(situation: Situation) -> dict[str, list[float]]:
-    reverts = situation.record.reverts if situation.record else {}
-    recent = {name: [at for at in times if situation.now - at < DAY] for name, times in reverts.items()}
-    return {name: times for name, times in recent.items() if times}
-
-
-def is_new_revert(finding: Finding) -> bool:
-    return finding.action is Action.REVERT and not finding.own
-
-
-def flapping(situation: Situation, aimed: Sequence[Finding]) -> Iterator[str]:
-    reverts = recent_reverts(situation)
-    for finding in aimed:
-        if is_new_revert(finding) and len(reverts.get(finding.field, ())) >= REVERTS_PER_DAY:
-            remedy = "use count: {min, max}" if finding.field == COUNT else "remove the field from the spec"
-            yield (
-                f"{finding.field} has been reverted {REVERTS_PER_DAY} times in a day, so something else "
-                f"owns it. Stop that, or {remedy}."
-            )
-
-
 def unsettled_model(job: Job, findings: Sequence[Finding]) -> Iterator[str]:
     """New nodes are built from the whole model, so they would spread a change that nobody has accepted."""
     for finding in findings:
+        if finding.acted_on and finding.reading.stale and finding.reading.live is None:
+            yield (
+                f"The group's {finding.field} can't be known, so new nodes might be no different. "
+                f"Name it in the group's own settings, or remove {finding.field} from the spec."
+            )
         undecided = finding.action in (Action.PROPOSE, Action.REPORT)
         if undecided and finding.reading.differs and finding.field not in SIZE_FIELDS:
             yield (
@@ -118,7 +101,7 @@ def cluster_refusals(job: Job, group: Group, *, whole_group: bool) -> Iterator[s
     elif not situation.members:
         booted = (Health.HEALTHY, Health.UNHEALTHY)
         expected = [
-            node.label for node in group.present if node.id in roster.originals and node.health in booted
+            node.label for node in group.present if roster.may_have_joined(node) and node.health in booted
         ]
         if expected:
             yield (

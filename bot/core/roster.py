@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from bot.core.group import Health, Node
-from bot.core.marks import node_digest
+from bot.core.marks import Marks, node_digest
 from bot.core.member import Member
 from bot.core.situation import Situation
+from bot.core.state import Intent
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,13 @@ class Roster:
     situation: Situation
     originals: Collection[str]
     protected_by_bot: Collection[str] = ()
+    joined: Collection[str] = ()
+
+    @classmethod
+    def of(cls, situation: Situation, intent: Intent, marks: Marks) -> "Roster":
+        return cls(
+            situation, frozenset(intent.original_nodes), marks.protected, frozenset(intent.joined_nodes)
+        )
 
     @property
     def drains(self) -> bool:
@@ -42,17 +50,14 @@ class Roster:
         member = self.member(node)
         return member is not None and member.draining_since is not None
 
-    def is_unmatched(self, node: Node) -> bool:
-        """It may be running pods under a name that the bot failed to match.
+    def may_have_joined(self, node: Node) -> bool:
+        """False only for a node launched during this change, and looked for in vain ever since."""
+        return node.id in self.originals or node.id in self.joined
 
-        The bot's own new nodes are exempt: it found the others by the same rule, so these never joined.
-        """
-        return (
-            self.drains
-            and self.member(node) is None
-            and node.health is Health.HEALTHY
-            and node.id in self.originals
-        )
+    def is_unmatched(self, node: Node) -> bool:
+        """It may be running pods under a name that the bot failed to match."""
+        unknown = self.drains and self.member(node) is None
+        return unknown and node.health is Health.HEALTHY and self.may_have_joined(node)
 
     def must_stay(self, node: Node) -> str | None:
         if node.attached:

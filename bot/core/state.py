@@ -33,6 +33,8 @@ class Aim:
     """The live values that are the bot's own work: the one it found, then each that it aimed for."""
     forced: bool = False
     """Asked for with --revert."""
+    reached: Value = None
+    """The last live value that was the bot's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,7 @@ class Move:
     source: str
     source_count: int
     """The bot only ever lowers this, so a rise is someone else's scale-up and adds to the demand."""
+    source_name: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,8 @@ class Intent:
     """The live values at the start: drift that is older than the intent doesn't pause it."""
     original_nodes: list[str] = field(default_factory=list)
     """The nodes that it found. One of these that doesn't match the cluster is never removed."""
+    joined_nodes: list[str] = field(default_factory=list)
+    """Later nodes that are, or may be, in the cluster, and so get the same care."""
     nodes_at_remodel: list[str] | None = None
     """The nodes when the new model took effect. A later one that is stale shows that replacing is futile."""
     nodes_at_balancing: list[str] | None = None

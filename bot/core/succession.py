@@ -80,4 +80,4 @@ def _follow(situation: Situation, source: Group | None, destination: Group, size
     # The record can't ask for more than the cloud bears out.
     total = source_count + (destination.count or 0)
     demand = min(demand, max(sizes.nodes, total + situation.pool.rollout.max_unavailable.rounded_up(total)))
-    return Move(max(demand, destination.count or 0), source_id, source_count)
+    return Move(max(demand, destination.count or 0), source_id, source_count, source.name if source else "")

@@ -13,6 +13,12 @@ def is_even(group: Group) -> bool:
     return not counts or max(counts) - min(counts) <= 1
 
 
+def stranded(group: Group) -> bool:
+    """It has Kubernetes nodes in a zone that it no longer names."""
+    outside = (node.zone is not None and node.zone not in group.zones for node in group.present)
+    return group.kubernetes and bool(group.zones) and any(outside)
+
+
 def misplaced(group: Group, target: int, roster: Roster, movable: Collection[str]) -> list[Node]:
     """The nodes beyond their zone's share. None once a move has failed to help."""
     by_zone = {zone: [node for node in group.present if node.zone == zone] for zone in group.zones}

@@ -1,18 +1,20 @@
 """The board: the latest decision about every pool, and the state that those decisions add up to."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from bot.core.abandon import leave_cluster
 from bot.core.binding import Binding, bind
 from bot.core.catalog import Catalog
 from bot.core.decide import decide
 from bot.core.errors import PoolwardenError, TemporaryError
 from bot.core.outcome import Status
 from bot.core.policy import DRIFT_KEYS, Action, Policy
-from bot.core.pool import Pool
+from bot.core.pool import Location, Pool
 from bot.core.situation import Decision, Situation
 from bot.core.state import Record, State
+from bot.core.zones import stranded
 from bot.engine import claims
 from bot.engine.containment import contained
 from bot.engine.ledger import Ledger, slot_of, without_slot
@@ -45,7 +47,8 @@ class Board:
         self.proposed_names: dict[str, str] = {}
         self._ledger = Ledger(State())
         self._retiring: set[str] = set()
-        self._reserved_names: frozenset[str] = frozenset()
+        self._named: dict[Location, set[str]] = {}
+        """The cloud names that specs give."""
 
     @property
     def state(self) -> State:
@@ -57,8 +60,15 @@ class Board:
 
     def read_all(self, catalog: Catalog, state: State) -> None:
         self.catalog, self._ledger = catalog, Ledger(state)
-        names = (name for pool in catalog.pools for name in (pool.cloud_name, pool.rollout.temporary_name))
-        self._reserved_names = frozenset(name.casefold() for name in names if name)
+        self._named = defaultdict(set)
+        for pool in catalog.pools:
+            self._named[pool.location].update(filter(None, [pool.cloud_name]))
+        # A pool whose spec is broken may stay so for days, and must not keep other rollouts queued.
+        if catalog.problems:
+            for name in {record.pool for record in state.groups.values()} - {
+                pool.name for pool in catalog.pools
+            }:
+                self._ledger.give_up_slots(name)
         selected = self._selected
         pools = {pool.name: pool for pool in catalog.pools if not selected or pool.name in selected}
         self.entries = {key: entry for key, entry in self.entries.items() if key in pools}
@@ -114,11 +124,13 @@ class Board:
 
     def _bind(self, observer: Observer, pools: Mapping[str, Pool]) -> dict[str, Binding]:
         bindings, state = {}, self.state
-        for (key, pool), sighting in zip(pools.items(), observer.sight(list(pools.values())), strict=True):
+        for (key, pool), sighting in zip(
+            pools.items(), observer.sight(list(pools.values()), state), strict=True
+        ):
             try:
                 if isinstance(sighting, PoolwardenError):
                     raise sighting
-                bindings[key] = bind(pool, sighting, self.owner, state)
+                bindings[key] = bind(pool, sighting, self.owner, state, self._named[pool.location])
             except PoolwardenError as error:
                 self._fail(key, pool, error)
         clashes = claims.clashes(self.catalog, [(pools[key], binding) for key, binding in bindings.items()])
@@ -130,11 +142,11 @@ class Board:
 
     def _decide(self, observer: Observer, key: str, pool: Pool, binding: Binding, record_id: str) -> None:
         orphan, record = key != pool.name, self._ledger.records.get(record_id)
-        situation = observer.complete(self._situation(key, pool, binding, record))
-        while question := (decision := decide(situation)).question:
-            situation = observer.answer(situation, question, self._reserved_names)
+        situation, decision = _deliberate(
+            observer, self._situation(key, pool, binding, record), self._named[pool.location]
+        )
         if orphan:
-            unfinished = decision.in_flight or situation.cluster_error
+            unfinished = decision.in_flight or situation.cluster_error or any(map(stranded, binding.groups))
             decision = replace(decision, record=record if unfinished else None, name=None)
         if key in self.halted:
             decision = _halted(decision, *self.halted[key])
@@ -169,6 +181,21 @@ class Board:
         retry = temporary and before is not None and before.decision.in_flight
         decision = Decision(Status.ERROR, str(error), in_flight=retry)
         self.entries[key] = Entry(pool, decision, orphan=key != pool.name)
+
+
+def _deliberate(
+    observer: Observer, situation: Situation, taken: Container[str]
+) -> tuple[Situation, Decision]:
+    record, pool = situation.record, situation.pool
+    if record and record.intent and record.intent.context not in (None, pool.context):
+        # The spec has left the cluster that the change began in, where nodes may still be cordoned.
+        former = observer.complete(replace(situation, pool=replace(pool, context=record.intent.context)))
+        if decision := leave_cluster(former):
+            return former, decision
+    situation = observer.complete(situation)
+    while question := (decision := decide(situation)).question:
+        situation = observer.answer(situation, question, taken)
+    return situation, decision
 
 
 def _halted(decision: Decision, status: Status, message: str) -> Decision:

@@ -38,11 +38,17 @@ def unclaimed(
     broken = {problem.pool for problem in catalog.problems}
     if broken - {record.pool for record in records.values()}:
         return {}  # a broken file, or a broken pool under a new name, could mean any of them
-    names, places = broken | {pool.name for pool in unread}, {pool.location for pool in unread}
+    names = broken | {pool.name for pool in unread}
+    places = {(pool.location, (pool.cloud_name or "").casefold()) for pool in unread}
+
+    def doubtful(record: Record) -> bool:
+        spellings = ("", record.name, *record.former_names)
+        return record.pool in names or any((record.location, name.casefold()) in places for name in spellings)
+
     return {
         group_id: record
         for group_id, record in records.items()
-        if not (group_id in claimed or record.retired or record.pool in names or record.location in places)
+        if not (group_id in claimed or record.retired or doubtful(record))
     }
 
 

@@ -55,8 +55,8 @@ def names_due(board: Board) -> dict[str, str]:
     return due
 
 
-def gather_edits(board: Board, tree: Tree, specs: Specs, wording: Wording, *, with_names: bool) -> Edits:
-    names = names_due(board) if with_names else {}
+def gather_edits(board: Board, tree: Tree, specs: Specs, wording: Wording) -> Edits:
+    names = names_due(board)
     drifted = {key: entry for key, entry in board.entries.items() if _proposed(entry)}
     contents = tree.read(sorted({board.entries[key].pool.source.file for key in (*names, *drifted)}))
     files, failures = _write_names(board, names, contents, specs)

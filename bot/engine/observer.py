@@ -1,17 +1,18 @@
 """Reading the clouds and clusters for many pools at once, and answering the core's questions."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from bot.core.binding import candidate_names, is_ours, query_for
+from bot.core.binding import candidate_names, is_ours, moves_under_way, query_for
 from bot.core.errors import Conflict, PoolwardenError
 from bot.core.group import Group
 from bot.core.member import Member, Workload
 from bot.core.pool import Pool, Provider
 from bot.core.ports.cloud import Query, Sighting
 from bot.core.situation import NameWanted, Preflight, Question, Situation
+from bot.core.state import State
 from bot.engine.containment import contained
 from bot.engine.wiring import Ports
 
@@ -23,8 +24,9 @@ class Observer:
         self._ports = ports
         self._clusters: dict[str, Mapping[str, Member] | PoolwardenError] = {}
 
-    def sight(self, pools: Sequence[Pool]) -> list[Sighting | PoolwardenError]:
-        queries = [query_for(pool) for pool in pools]
+    def sight(self, pools: Sequence[Pool], state: State | None = None) -> list[Sighting | PoolwardenError]:
+        moves = moves_under_way(state) if state else {}
+        queries = [query_for(pool, moves.get((pool.location, pool.cloud_name or ""), ())) for pool in pools]
         by_provider: dict[Provider, list[Query]] = defaultdict(list)
         for query in queries:
             by_provider[query.location.provider].append(query)
@@ -77,7 +79,7 @@ class Observer:
             return {}
         return self._ports.clusters().workloads(pool.context, members, pool.rollout.drain_rules)
 
-    def answer(self, situation: Situation, question: Question, reserved: frozenset[str]) -> Situation:
+    def answer(self, situation: Situation, question: Question, reserved: Container[str]) -> Situation:
         cloud = self._ports.cloud(situation.pool.location.provider)
         if isinstance(question, NameWanted):
             return replace(situation, fresh_name=self._free_name(situation, question.predecessor, reserved))
@@ -87,7 +89,7 @@ class Observer:
             objections = cloud.preflight_create(question)
         return replace(situation, objections=objections)
 
-    def _free_name(self, situation: Situation, predecessor: Group | None, reserved: frozenset[str]) -> str:
+    def _free_name(self, situation: Situation, predecessor: Group | None, reserved: Container[str]) -> str:
         pool = situation.pool
         cloud = self._ports.cloud(pool.location.provider)
         rule = cloud.name_rule(pool, predecessor)

@@ -77,7 +77,8 @@ class Performer:
                 board.halted[key] = Status.BLOCKED, entry.decision.message
 
     def _perform(self, entry: Entry, act: Act, before_write: Callable[[], None]) -> None:
-        step, pool = act.step, entry.pool
+        assert entry.situation is not None
+        step, pool = act.step, entry.situation.pool
         if isinstance(step, Cordon | Evict | Shield | Release):
             assert pool.context is not None
             self._ports.clusters().perform(pool.context, step, before_write)

@@ -42,12 +42,8 @@ class Scribe:
 
     def review(self, snapshot: Snapshot) -> None:
         """Work out what is due. The forge is asked again only if something has changed."""
-        # With some pools left out, a pull request of names would lose theirs.
-        with_names = not (self._options.pools and NAMES_TOPIC in snapshot.branches)
         board = self._board
-        self.edits = gather_edits(
-            board, snapshot.tree, self._ports.specs, self._wording, with_names=with_names
-        )
+        self.edits = gather_edits(board, snapshot.tree, self._ports.specs, self._wording)
         obsolete = frozenset(topic for topic in snapshot.branches if self._is_obsolete(topic))
         basis = (snapshot.commit, self.edits.proposals, obsolete)
         if basis != self._surveyed and not (self._carried_out and self._only_closed(basis)):

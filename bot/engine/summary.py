@@ -8,14 +8,25 @@ from bot.core.drift import live_values
 from bot.core.errors import PoolwardenError
 from bot.core.forecast import forecast
 from bot.core.group import Group, Health
+from bot.core.marks import REBALANCING_TAG
 from bot.core.outcome import Forecast, Outcome, PoolOutcome, Status
 from bot.core.policy import Action
 from bot.core.roster import Roster, listed
 from bot.core.situation import Situation
 from bot.core.values import NODE_FIELDS
+from bot.core.zones import stranded
 from bot.engine.board import Board, Entry
 from bot.engine.observer import Observer
 from bot.engine.wiring import Options, Ports
+
+_HELD_STILL = (
+    "Zone rebalancing stays suspended, as it would remove the nodes in a dropped zone undrained. "
+    "Finish the change or give the group that subnet back, and it is resumed."
+)
+
+
+def _is_held_still(group: Group) -> bool:
+    return REBALANCING_TAG in group.tags and stranded(group)
 
 
 def describe(entry: Entry) -> PoolOutcome:
@@ -45,6 +56,8 @@ def _notes(situation: Situation, group: Group, status: Status) -> Iterator[str]:
             yield f"The live {name} can't be known, so it isn't compared."
     if status in (Status.ROLLING, Status.BLOCKED) or pool.retire:
         return  # the message says more
+    if _is_held_still(group):
+        yield _HELD_STILL
     if situation.cluster_error:
         yield f"Cluster {pool.context} can't be read: {situation.cluster_error}"
     elif pool.context:
@@ -136,6 +149,8 @@ def _orphan_note(entry: Entry) -> str:
     decision = entry.decision
     if decision.status in (Status.ERROR, Status.BLOCKED):
         return f"{subject}. Its guards can't be lifted: {decision.message}"
+    if decision.group and _is_held_still(decision.group) and not decision.in_flight:
+        return f"{subject}. {_HELD_STILL}"
     if entry.situation and entry.situation.cluster_error:
         return f"{subject}. Its nodes can't be uncordoned: {entry.situation.cluster_error}"
     return f"{subject}. Its guards are {'to be ' if decision.in_flight else ''}lifted, and its nodes stay."

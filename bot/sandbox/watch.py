@@ -149,7 +149,7 @@ class Watch:
 
     def _gather(self, expectations: list[Expectation], candidates: list[SimGroup]) -> None:
         """A group that has once been part of a pool stays so, whatever happens to its tags."""
-        by_pool = {}
+        by_pool: dict[str, Expectation] = {}
         for expected in expectations:
             expected.pools |= {group.tags[POOL_TAG] for group in expected.groups if POOL_TAG in group.tags}
             by_pool |= dict.fromkeys(expected.pools, expected)

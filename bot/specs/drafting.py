@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.core.drift import stale_nodes
+from bot.core.drift import odd_nodes
 from bot.core.group import Group, Operation
 from bot.core.pool import Location
 from bot.core.roster import counted
@@ -61,7 +61,7 @@ def _node_field(field: str, values: Sequence[str] | None, group: Group) -> Itera
         yield _comment(f"{field} is left out, so unmanaged: the group names none.")
         return
     line = f"{field}: {render(values[0] if field == SKU and len(values) == 1 else list(values))}"
-    if stale := stale_nodes(field, list(values), group):
+    if stale := odd_nodes(field, list(values), group)[0]:
         others = sorted({str(node.sku if field == SKU else node.subnet) for node in stale})
         yield _comment(
             f"{field} is left out, so unmanaged: {counted(len(stale))} still on {', '.join(others)}."

@@ -270,7 +270,7 @@ def test_a_drifted_sku_is_not_spread_by_a_change_of_subnets(rig):
 @pytest.mark.parametrize("how", ["leaves the repo", "turns to observe"])
 def test_an_abandoned_rollout_loses_its_guards_and_no_node(rig, how):
     group = rig.adopt_busy(ASG)
-    rig.merge(sku=ASG.skus[1], subnets=ASG.subnets[1])
+    rig.merge(sku=ASG.skus[1])
     rig.step_until(rig.cordoned)
     machines = group.active
     rig.remove_spec() if how == "leaves the repo" else rig.merge(policy="observe")

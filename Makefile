@@ -18,7 +18,7 @@ test-services: $(READY) $(SERVICES)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m services
 
 test-long: $(READY)
-	$(BIN)/pytest -q -n auto -m long
+	$(BIN)/pytest -q -n auto -m long $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ARGS)

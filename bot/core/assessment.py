@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from bot.core.drift import Finding, judge, live_values, readings
+from bot.core.drift import live_values, readings
 from bot.core.flapping import given_up, is_flapping, recent_reverts
 from bot.core.group import Group
 from bot.core.marks import Marks, aim_digest, read_marks
+from bot.core.origin import Finding, judge
 from bot.core.outcome import Status
 from bot.core.policy import Action
 from bot.core.roster import counted

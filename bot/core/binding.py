@@ -39,8 +39,8 @@ def moves_under_way(state: State) -> dict[tuple[Location, str], tuple[str, ...]]
     moves: dict[tuple[Location, str], tuple[str, ...]] = {}
     for record in state.groups.values():
         if record.intent and (record.intent.move or record.former_names):
-            names = (record.name, record.intent.move.source_name if record.intent.move else "")
-            moves |= {(record.location, name): names for name in (*names, *record.former_names) if name}
+            names = (record.name, *(record.intent.move.counts if record.intent.move else ()))
+            moves |= {(record.location, name): names for name in (*names, *record.former_names)}
     return moves
 
 

@@ -1,15 +1,12 @@
-"""Who changed it: each difference between Git and the cloud, its origin, and what policy says to do."""
+"""What differs: each managed field in Git and in the cloud, and the nodes that don't fit it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from bot.core.group import Group, Health, Node
-from bot.core.marks import Marks, aim_digest, at_rest
-from bot.core.outcome import Change
-from bot.core.policy import Action, Policy
+from bot.core.marks import Marks, at_rest
 from bot.core.pool import Pool
-from bot.core.situation import Situation
-from bot.core.state import Aim, Origin, Seen
+from bot.core.state import Seen
 from bot.core.values import (
     COUNT,
     MAX,
@@ -43,38 +40,6 @@ class Reading:
     @property
     def declared(self) -> Value:
         return self.bounds or self.git
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    reading: Reading
-    origin: Origin | None
-    """None when there is nothing to explain."""
-    action: Action
-    git_changed: bool = False
-    own: bool = False
-    """The live value is the work of the open intent."""
-    forced: bool = False
-    undone: bool = False
-    """Something has put it back to a value that the bot had moved it on from."""
-
-    @property
-    def field(self) -> str:
-        return self.reading.field
-
-    @property
-    def acted_on(self) -> bool:
-        return self.action in (Action.APPLY, Action.REVERT)
-
-    def change(self) -> Change:
-        return Change(self.field, self.reading.git, self.reading.live, self.origin or Origin.GIT, self.action)
-
-    def seen(self) -> Seen:
-        reading = self.reading
-        # An autoscaler's moves within the bounds aren't news, so they don't touch the state.
-        live = reading.bounds if reading.bounds and not reading.differs else reading.live
-        unsettled = reading.differs or reading.stale or reading.unplaced
-        return Seen(reading.declared, live, self.origin if unsettled else None)
 
 
 def live_values(group: Group, marks: Marks | None = None) -> dict[str, Value]:
@@ -131,7 +96,7 @@ def _setting(name: str, git: Value, group: Group, before: Seen | None) -> Readin
     key = name.removeprefix(SETTING_PREFIX)
     whole = group.settings.get(key)
     git = _with_removals(git, before.git if before else None, whole)
-    live = _named_part(whole, git)
+    live = named_part(whole, git)
     defaulted = (
         git is None and key in group.setting_defaults and same(name, live, group.setting_defaults[key])
     )
@@ -150,78 +115,8 @@ def _with_removals(git: Value, before: Value, live: Value) -> Value:
     }
 
 
-def _named_part(live: Value, git: Value) -> Value:
+def named_part(live: Value, git: Value) -> Value:
     """Keys that the spec doesn't name are the cloud's own business."""
     if not (isinstance(live, dict) and isinstance(git, dict)):
         return live
-    return {key: _named_part(live[key], value) for key, value in git.items() if key in live}
-
-
-def judge(situation: Situation, reading: Reading, resumed: frozenset[str], ranked: bool) -> Finding:
-    """`resumed` holds the digests of the aims that the group's own tags vouch for."""
-    record, policy, name = situation.record, situation.policy, reading.field
-    before = record.seen.get(name) if record else None
-    intent = record.intent if record else None
-    aim = intent.aims.get(name) if intent else None
-    git_changed = record is not None and (
-        before is None or not same(name, before.git, reading.declared, ranked=ranked)
-    )
-    own = aim is not None and _is_own(aim, reading, ranked)
-
-    origin: Origin | None
-    if aim and own:
-        origin = Origin.GIT if git_changed else aim.origin
-    elif intent is None and aim_digest(name, reading.declared) in resumed:
-        origin = Origin.GIT
-    elif not (reading.differs or reading.stale):
-        from_git = git_changed or (before is not None and before.origin is Origin.GIT)
-        origin = Origin.GIT if reading.unplaced and from_git else None
-    elif record is None or (before and before.live is None and not is_setting(name)):
-        origin = Origin.UNKNOWN
-    else:
-        origin = _origin(reading, before, git_changed, ranked)
-
-    if origin is None:
-        return Finding(reading, None, Action.IGNORE, git_changed)
-    asked = situation.revert or bool(intent and aim and own and aim.forced and intent.policy == policy.name)
-    forced = asked and origin is not Origin.GIT
-    undone = aim is not None and own and not git_changed and _is_undone(aim, reading)
-    action = Action.REVERT if forced else _action(policy, name, origin)
-    return Finding(reading, origin, action, git_changed, own, forced, undone)
-
-
-def _action(policy: Policy, name: str, origin: Origin) -> Action:
-    if origin is Origin.GIT:
-        return policy.on_git_change
-    action = policy.drift_action(name)
-    return Action.PROPOSE if action is Action.REVERT and origin is Origin.UNKNOWN else action
-
-
-def _origin(reading: Reading, before: Seen | None, git_changed: bool, ranked: bool) -> Origin:
-    if before is None or (git_changed and not reading.differs):
-        return Origin.GIT
-    if reading.field == COUNT and isinstance(before.live, list):
-        live_changed = clamp(reading.live, *before.live) != reading.live
-    else:
-        # A mapping's keys come and go with the spec's, so only those named both times can show a change.
-        then, now = _named_part(before.live, reading.git), _named_part(reading.live, before.git)
-        live_changed = not same(reading.field, then, now, ranked=ranked)
-    if live_changed:
-        return Origin.BOTH if git_changed else Origin.CLOUD
-    return Origin.GIT if git_changed else before.origin or Origin.CLOUD
-
-
-def _is_undone(aim: Aim, reading: Reading) -> bool:
-    if reading.field == COUNT and isinstance(aim.reached, int) and reading.differs:
-        return bool(abs(reading.live - reading.git) > abs(aim.reached - reading.git))
-    return reading.differs and same(reading.field, aim.reached, reading.git)
-
-
-def _is_own(aim: Aim, reading: Reading, ranked: bool) -> bool:
-    if not reading.differs:
-        return True
-    if any(same(reading.field, value, reading.live, ranked=ranked) for value in aim.own):
-        return True
-    # A count gets there in steps, and never goes back on one.
-    ends = [value for value in (aim.reached, *aim.own[-1:]) if isinstance(value, int)]
-    return reading.field == COUNT and bool(ends) and bool(min(ends) <= reading.live <= max(ends))
+    return {key: named_part(live[key], value) for key, value in git.items() if key in live}

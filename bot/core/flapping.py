@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
 
-from bot.core.drift import Finding
+from bot.core.origin import Finding
 from bot.core.policy import Action
 from bot.core.situation import Situation
 from bot.core.state import Origin, Record

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bot.core.drift import Finding
+from bot.core.origin import Finding
 from bot.core.policy import Action
 from bot.core.situation import Situation
 from bot.core.state import Aim, Intent, Origin

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from bot.core.drift import Finding
 from bot.core.group import Group, Health, Operation
 from bot.core.job import Job
+from bot.core.origin import Finding
 from bot.core.policy import Action, Policy
 from bot.core.roster import counted, listed
 from bot.core.values import MAX, SIZE_FIELDS, SKU, same

@@ -30,7 +30,7 @@ def begin_move(job: Job, group: Group, sizes: Sizes) -> Next:
     name = situation.binding.name if group.name == temporary else temporary or situation.fresh_name
     if name is None:
         return asking(NameWanted(group))
-    room = job.budget.ceiling - (group.count or 0)
+    room = job.budget.ceiling - (group.count or 0) - (len(group.nodes) - len(group.present))
     create = Create(
         pool.location,
         name,

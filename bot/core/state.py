@@ -42,10 +42,10 @@ class Move:
     """How many nodes a pool needs while they are spread over two groups."""
 
     demand: int
-    source: str
-    source_count: int
-    """The bot only ever lowers this, so a rise is someone else's scale-up and adds to the demand."""
-    source_name: str = ""
+    counts: dict[str, int] = field(default_factory=dict)
+    """By group name: what the bot last saw or asked for. Any other count is someone else's doing."""
+    removing: dict[str, list[str]] = field(default_factory=dict)
+    """By group name: nodes whose removal may have lowered that count since."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,15 @@
 """A pool that is spread over two groups: which way it is moving, and what it amounts to as a whole."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.core.drift import live_values, readings
 from bot.core.group import Group
 from bot.core.marks import Sizes, read_marks
 from bot.core.roster import Roster
-from bot.core.situation import Situation
+from bot.core.situation import Act, Situation
 from bot.core.state import Move
+from bot.core.steps import Remove, Resize
 from bot.core.values import SIZE_FIELDS
 
 
@@ -70,14 +72,36 @@ def _misses(situation: Situation, group: Group) -> dict[str, object]:
 
 
 def _follow(situation: Situation, source: Group | None, destination: Group, sizes: Sizes) -> Move:
-    """Scale-ups by others add to the demand. Scale-downs wait until the move is over."""
+    """Whatever moves a count, other than the bot, moves the demand."""
     intent = situation.record.intent if situation.record else None
-    before = intent.move if intent else None
-    source_id, source_count = (source.id, source.count or 0) if source else ("", 0)
-    demand = before.demand if before else sizes.nodes
-    if before and before.source == source_id:
-        demand += max(0, source_count - before.source_count)
+    groups = [group for group in (source, destination) if group]
+    live = {group.name: group.count or 0 for group in groups}
+    move = (intent.move if intent else None) or Move(max(sizes.nodes, *live.values()))
+    demand, counts, removing = move.demand, dict(live), {}
+    for group in (group for group in groups if group.name in move.counts):
+        name, asked = group.name, move.removing.get(group.name, [])
+        if group.busy or group.deleting:  # its count and its nodes may disagree for now
+            counts[name], removing[name] = move.counts[name], asked
+            continue
+        removing[name] = [node.id for node in group.present if node.id in asked]
+        expected = move.counts[name] - (len(asked) - len(removing[name]))
+        if group is destination:  # a count below what was asked for may only be a write that failed
+            counts[name] = max(live[name], expected)
+        demand += counts[name] - expected
     # The record can't ask for more than the cloud bears out.
-    total = source_count + (destination.count or 0)
+    total = sum(live.values())
     demand = min(demand, max(sizes.nodes, total + situation.pool.rollout.max_unavailable.rounded_up(total)))
-    return Move(max(demand, destination.count or 0), source_id, source_count, source.name if source else "")
+    return Move(
+        max(demand, live[destination.name]), counts, {name: ids for name, ids in removing.items() if ids}
+    )
+
+
+def expecting(move: Move, acts: Sequence[Act]) -> Move:
+    """Note the counts that these acts will move, so that they aren't taken for someone else's doing."""
+    counts, removing = dict(move.counts), dict(move.removing)
+    for step, group in acts:
+        if group and isinstance(step, Resize) and step.count is not None:
+            counts[group.name] = max(counts.get(group.name, 0), step.count)
+        elif group and isinstance(step, Remove):
+            removing[group.name] = sorted({*removing.get(group.name, ()), *step.nodes})
+    return Move(move.demand, counts, removing)

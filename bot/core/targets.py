@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bot.core.arithmetic import Budget
-from bot.core.drift import Finding
+from bot.core.origin import Finding
 from bot.core.pool import Amount, Pool
 from bot.core.situation import Situation
 from bot.core.steps import Remodel

@@ -5,6 +5,7 @@ from dataclasses import replace
 from bot.core.job import Job, Next, Stage
 from bot.core.outcome import Status
 from bot.core.situation import Decision
+from bot.core.succession import expecting
 
 
 def conclude(job: Job, upcoming: Next, base: Decision, *, started: bool, uses_slot: bool = False) -> Decision:
@@ -28,6 +29,7 @@ def conclude(job: Job, upcoming: Next, base: Decision, *, started: bool, uses_sl
         intent = replace(
             job.intent,
             holds_slot=uses_slot and working and (job.gate is None or job.intent.holds_slot),
+            move=job.intent.move and expecting(job.intent.move, upcoming.acts),
             waiting_for=upcoming.waiting_for,
             waiting_since=job.intent.waiting_since if same_wait else since,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from bot.core.errors import BranchProtected
 from bot.core.outcome import Status
@@ -14,6 +15,12 @@ from bot.engine.proposals import ProposalDesk, Survey
 from bot.engine.wiring import Options, Ports
 
 
+class _Basis(NamedTuple):
+    commit: str
+    wanted: tuple[Proposal, ...]
+    obsolete: frozenset[str]
+
+
 class Scribe:
     def __init__(
         self, ports: Ports, options: Options, board: Board, desk: ProposalDesk, wording: Wording
@@ -21,7 +28,7 @@ class Scribe:
         self._ports, self._options, self._board = ports, options, board
         self._desk, self._wording = desk, wording
         self._protected = False
-        self._surveyed: object = None
+        self._surveyed: _Basis | None = None
         self._carried_out = False
         self._opened = 0
         self.edits = Edits({}, (), {})
@@ -45,20 +52,16 @@ class Scribe:
         board = self._board
         self.edits = gather_edits(board, snapshot.tree, self._ports.specs, self._wording)
         obsolete = frozenset(topic for topic in snapshot.branches if self._is_obsolete(topic))
-        basis = (snapshot.commit, self.edits.proposals, obsolete)
-        if basis != self._surveyed and not (self._carried_out and self._only_closed(basis)):
+        basis, last = _Basis(snapshot.commit, self.edits.proposals, obsolete), self._surveyed
+        # Carrying a survey out deletes its obsolete branches, which is no reason for another.
+        if last and self._carried_out and obsolete <= last.obsolete:
+            basis = basis._replace(obsolete=last.obsolete)
+        if basis != last:
             settings = board.catalog.settings.pull_requests
             settings = replace(settings, max_new_per_pass=max(0, settings.max_new_per_pass - self._opened))
             self.survey = self._desk.survey(snapshot, self.edits.proposals, self._is_obsolete, settings)
             self._surveyed, self._carried_out = basis, False
         self._note_proposed_names()
-
-    def _only_closed(self, basis: tuple[str, tuple[Proposal, ...], frozenset[str]]) -> bool:
-        return (
-            isinstance(self._surveyed, tuple)
-            and basis[:2] == self._surveyed[:2]
-            and basis[2] <= self._surveyed[2]
-        )
 
     def forget(self) -> None:
         """What was seen before the lease was taken may since have been done by its last holder."""

@@ -83,14 +83,25 @@ ROLLS = [Story(roll, kind) for kind in (*IN_PLACE, *MANAGED)] + [
 OTHERS = [Story(begin, kind) for begin in (shrink, create, retire) for kind in SERVICES] + [
     Story(propose, ASG)
 ]
-QUICK = [Story(roll, ASG), Story(roll, UNIFORM), Story(roll, AKS), Story(there_and_back, EKS)]
+QUICK = [
+    Story(roll, ASG),
+    Story(roll, UNIFORM),
+    Story(roll, AKS),
+    Story(create, EKS),
+    Story(retire, ASG),
+    Story(propose, ASG),
+]
+
+
+def quick_if(chosen, *case):
+    return pytest.param(*case, marks=[] if chosen else [pytest.mark.long], id="-".join(map(str, case)))
 
 
 def is_lease(write):
     return write == "push refs/poolwarden/lease"
 
 
-def relay(killer, between=lambda: None):
+def relay(killer, between=lambda: None, when="after"):
     """Every run is killed at the first write that the last run didn't get to."""
     earlier, deaths = [], 0
 
@@ -98,7 +109,7 @@ def relay(killer, between=lambda: None):
         real = [write for write in writes if not is_lease(write)]
         return real != earlier[: len(real)]
 
-    while killer.run(is_new):
+    while killer.run(is_new, before=when == "before"):
         earlier[:] = [write for write in killer.writes if not is_lease(write)]
         deaths += 1
         assert deaths < 200, "it never finishes"
@@ -106,15 +117,22 @@ def relay(killer, between=lambda: None):
     return deaths
 
 
-@pytest.mark.parametrize("story", ROLLS + OTHERS, ids=repr)
-def test_a_relay_of_runs_that_are_each_killed_after_one_write(rig, story):
+@pytest.mark.parametrize(
+    ("story", "when"),
+    [
+        quick_if(story in QUICK and when == "after", story, when)
+        for story in ROLLS + OTHERS
+        for when in ("before", "after")
+    ],
+)
+def test_a_relay_of_runs_that_are_each_killed_at_one_write(rig, story, when):
     check = story.begin(rig, story.kind)
-    assert relay(Killer(rig)) >= 3
+    assert relay(Killer(rig), when=when) >= 3
     check()
 
 
-@pytest.mark.parametrize("story", QUICK, ids=repr)
-def test_the_same_when_the_state_branch_is_lost_at_every_turn(rig, story):
+@pytest.mark.parametrize("story", [quick_if(story == Story(roll, UNIFORM), story) for story in ROLLS])
+def test_a_relay_that_loses_the_state_branch_at_every_turn(rig, story):
     check = story.begin(rig, story.kind)
     killer, tagged = Killer(rig), []
 
@@ -129,15 +147,14 @@ def test_the_same_when_the_state_branch_is_lost_at_every_turn(rig, story):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("before", [True, False], ids=["before", "after"])
-@pytest.mark.parametrize("story", ROLLS + OTHERS, ids=repr)
-def test_one_crash_at_each_write_in_turn(tmp_path, story, before):
+@pytest.mark.parametrize("story", QUICK, ids=repr)
+def test_one_crash_at_each_write_in_turn(tmp_path, story):
     for fatal in itertools.count(1):
         with running_rig(tmp_path / str(fatal)) as rig:
             check = story.begin(rig, story.kind)
             rig.patch.setenv("POOLWARDEN_LEASE_TTL", "1h")  # so that renewals don't multiply the writes
             killer = Killer(rig)
-            if not killer.run(lambda writes, fatal=fatal: len(writes) == fatal, before=before):
+            if not killer.run(lambda writes, fatal=fatal: len(writes) == fatal):
                 break
             rig.clock.advance(3600)
             killer.run()

@@ -187,7 +187,7 @@ def test_tampered_state_sets_no_value_that_git_lacks_and_touches_no_strangers_gr
         "former_names": ["payments"],
         "intent": {"started_at": 0, "policy": "review", "aims": aims},
     }
-    record["intent"]["move"] = {"demand": 50, "source": key, "source_count": 0}
+    record["intent"]["move"] = {"demand": 50, "counts": {"web": 0, "payments": 0}}
     record["seen"] = {"count": {"git": 0, "live": [1]}, "sku": {"git": 7, "live": {"a": 1}}}
     state["groups"][key.replace("web", "payments")] = record | {"pool": "gone"}
     rig.person.commit({"state.json": json.dumps(state)}, STATE)

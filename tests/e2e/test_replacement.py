@@ -164,6 +164,16 @@ def test_a_scale_up_during_the_move_is_kept(rig, kind):
     rig.assert_at_rest(count=4, sku=kind.skus[1])
 
 
+def test_so_is_a_scale_up_of_the_successor(rig):
+    rig.adopt(EKS, nodes=3, bounds=(1, 6))
+    rig.merge(sku=EKS.skus[1])
+    rig.step_until(lambda: len(rig.groups()) == 2)
+    successor = rig.groups()[1]
+    successor.set_count(successor.desired + 1)
+    rig.settle()
+    rig.assert_at_rest(count=4, sku=EKS.skus[1])
+
+
 @each_service
 @pytest.mark.parametrize(
     ("own", "leftover"),

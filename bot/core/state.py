@@ -43,9 +43,11 @@ class Move:
 
     demand: int
     counts: dict[str, int] = field(default_factory=dict)
-    """By group name: what the bot last saw or asked for. Any other count is someone else's doing."""
+    """As last seen. This and the rest are by group name."""
+    asked: dict[str, int] = field(default_factory=dict)
+    """A higher count that the bot has asked for, and not yet seen."""
     removing: dict[str, list[str]] = field(default_factory=dict)
-    """By group name: nodes whose removal may have lowered that count since."""
+    """Nodes that it has asked to have removed, and still seen."""
 
 
 @dataclass(frozen=True, slots=True)

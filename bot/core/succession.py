@@ -10,7 +10,7 @@ from bot.core.roster import Roster
 from bot.core.situation import Act, Situation
 from bot.core.state import Move
 from bot.core.steps import Remove, Resize
-from bot.core.values import SIZE_FIELDS
+from bot.core.values import SIZE_FIELDS, clamp
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,31 +77,37 @@ def _follow(situation: Situation, source: Group | None, destination: Group, size
     groups = [group for group in (source, destination) if group]
     live = {group.name: group.count or 0 for group in groups}
     move = (intent.move if intent else None) or Move(max(sizes.nodes, *live.values()))
-    demand, counts, removing = move.demand, dict(live), {}
+    demand, counts, asked, removing = move.demand, dict(live), dict(move.asked), dict(move.removing)
     for group in (group for group in groups if group.name in move.counts):
-        name, asked = group.name, move.removing.get(group.name, [])
+        name, going = group.name, removing.pop(group.name, [])
         if group.busy or group.deleting:  # its count and its nodes may disagree for now
-            counts[name], removing[name] = move.counts[name], asked
+            counts[name], removing[name] = move.counts[name], going
             continue
-        removing[name] = [node.id for node in group.present if node.id in asked]
-        expected = move.counts[name] - (len(asked) - len(removing[name]))
-        if group is destination:  # a count below what was asked for may only be a write that failed
-            counts[name] = max(live[name], expected)
-        demand += counts[name] - expected
+        removing[name] = sorted(node.id for node in group.present if node.id in going)
+        lowest = move.counts[name] - (len(going) - len(removing[name]))
+        highest = max(lowest, asked.pop(name, 0))
+        if group is destination and live[name] < highest:
+            asked[name] = highest
+        # A dip in the group being filled may be a stale read, and is made good.
+        own = clamp(live[name], None if group is destination else lowest, highest)
+        demand += live[name] - own
     # The record can't ask for more than the cloud bears out.
     total = sum(live.values())
     demand = min(demand, max(sizes.nodes, total + situation.pool.rollout.max_unavailable.rounded_up(total)))
     return Move(
-        max(demand, live[destination.name]), counts, {name: ids for name, ids in removing.items() if ids}
+        max(demand, live[destination.name]),
+        counts,
+        {name: count for name, count in asked.items() if name in live},
+        {name: nodes for name, nodes in removing.items() if nodes and name in live},
     )
 
 
 def expecting(move: Move, acts: Sequence[Act]) -> Move:
     """Note the counts that these acts will move, so that they aren't taken for someone else's doing."""
-    counts, removing = dict(move.counts), dict(move.removing)
+    asked, removing = dict(move.asked), dict(move.removing)
     for step, group in acts:
         if group and isinstance(step, Resize) and step.count is not None:
-            counts[group.name] = max(counts.get(group.name, 0), step.count)
+            asked[group.name] = max(asked.get(group.name, 0), step.count)
         elif group and isinstance(step, Remove):
             removing[group.name] = sorted({*removing.get(group.name, ()), *step.nodes})
-    return Move(move.demand, counts, removing)
+    return replace(move, asked=asked, removing=removing)

@@ -1,4 +1,4 @@
-"""The manual says what the product does. Spec, policy and settings keys are held in specs/test_reference.py."""
+"""The manual says what the product does. The keys of its files are held in specs/test_reference.py."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import typer
 
+from bot.cli.app import app
 from bot.cli.demo import demo_sections
-from bot.cli.main import app
 from bot.core import marks
 from bot.core.outcome import Change, Forecast, Outcome, PoolOutcome, Status
 from bot.core.proposal import ProposalLink, Standing

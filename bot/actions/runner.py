@@ -68,4 +68,6 @@ def _append(file: Path, content: bytes) -> None:
         with file.open("ab") as stream:
             stream.write(content)
     except OSError as error:
-        raise PoolwardenError(f"The runner's file {file} can't be written: {error.strerror}.") from None
+        raise PoolwardenError(
+            f"The runner's file {file} can't be written: {error.strerror}. Outside a job, leave out --github."
+        ) from None

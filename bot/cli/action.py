@@ -1,12 +1,11 @@
 """What action.yml runs: its inputs become credentials and a command line, so that no shell reads them."""
 
 import os
-import sys
 
 from bot.actions.identity import signed_in
 from bot.actions.inputs import command_line, take_inputs
 from bot.cli.github import Reporter
-from bot.cli.main import main
+from bot.cli.main import main, run
 from bot.core.errors import PoolwardenError
 
 
@@ -22,4 +21,4 @@ def run_action() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run_action())
+    run(run_action)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.cli.options import duration
+from bot.core.errors import PoolwardenError
 from bot.core.outcome import Outcome
 from bot.core.pool import Provider
 from bot.core.ports.clock import Clock
@@ -100,7 +101,10 @@ class Adapters:
 
 
 def cache_folder(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "poolwarden"
+    try:
+        return Path(environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "poolwarden"
+    except RuntimeError:
+        raise PoolwardenError("This user has no home for the Git cache. Set XDG_CACHE_HOME.") from None
 
 
 def open_repository(remote: str, root: str, clock: Clock) -> GitRepository:

@@ -1,4 +1,4 @@
-"""A root in the user's working tree, as `init` and `import` see it. Files are added and never replaced."""
+"""A root in the user's working tree, and the clone around it. Files are added and never replaced."""
 
 import os
 from contextlib import closing
@@ -58,8 +58,7 @@ class Checkout:
             raise PoolwardenError(f"{path} is behind a link that leaves {self.top}. Put a real folder there.")
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            with file.open("x", encoding="utf-8", newline="\n") as stream:
-                stream.write(text)
+            _create(file, text.encode(errors="surrogateescape"))
         except OSError as error:
             raise PoolwardenError(
                 f"Can't write {file}: {error.strerror}. Fix that, and run this again."
@@ -72,3 +71,13 @@ class Checkout:
     def _git(self, *arguments: str) -> str:
         result = run_git("-C", str(self.top), *arguments)
         return result.text.strip() if result.ok else ""
+
+
+def _create(file: Path, content: bytes) -> None:
+    """Whole or not at all, since the next run would skip half a file."""
+    file.touch(exist_ok=False)
+    try:
+        file.write_bytes(content)
+    except BaseException:
+        file.unlink()
+        raise

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.options import RootOption, clean_root
+from bot.cli.options import RootOption, remote_and_root
 from bot.cli.output import print_lines
 from bot.report.phrases import printable
 from bot.report.text import Line
@@ -49,12 +49,12 @@ def _prepare(target: str, root: str) -> "tuple[Checkup, str | None, str]":
     from bot.cli.adapters import Adapters, SystemClock
     from bot.cli.checkout import Checkout
     from bot.cli.checkup import Checkup
-    from bot.repo.remote import is_url, resolve_remote
+    from bot.repo.remote import is_url
     from bot.specs.worktree import WorkTree
 
     adapters, path = Adapters(SystemClock()), Path(target)
     if is_url(target) or ((path / "HEAD").is_file() and (path / "objects").is_dir()):
-        return Checkup(adapters, None), resolve_remote(target), clean_root(root)
+        return Checkup(adapters, None), *remote_and_root(target, root)
     checkout = Checkout.find(path, root)
     catalog = adapters.specs.load(WorkTree(checkout.folder))
     return Checkup(adapters, catalog, checkout.default_owner()), checkout.origin, checkout.root

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
@@ -53,7 +53,9 @@ class Reporter:
 
 
 def path_from_top(folder: Path, root: str) -> str:
-    """Outside a clone, the folder that `root` starts from is taken for the top."""
+    """Where Git can't tell, the folder that `root` starts from is taken for the top."""
     from bot.repo.remote import locate_clone
 
-    return locate_clone(folder)[1] or clean_root(root)
+    with suppress(PoolwardenError):
+        root = locate_clone(folder)[1] or root
+    return clean_root(root)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from bot.cli.options import PathArgument, RootOption, clean_root
+from bot.cli.options import PathArgument, RootOption, root_place
 from bot.cli.output import print_lines
 from bot.core.errors import PoolwardenError
 from bot.report.phrases import printable
@@ -28,7 +28,7 @@ def init(path: PathArgument = Path(), root: RootOption = "") -> None:
     """Write settings, a policy and GitHub workflows for a new repository. Overwrites nothing."""
     from bot.cli.checkout import Checkout
 
-    _make_folder(path, clean_root(root))
+    _make_folder(root_place(path, root))
     checkout = Checkout.find(path, root)
     for file in list(_starter_files(checkout)):
         shown = printable(os.path.relpath(checkout.top / file.path))
@@ -41,10 +41,7 @@ def init(path: PathArgument = Path(), root: RootOption = "") -> None:
     print_lines([Line(""), Line("Next:", "bold"), *(Line(printable(step)) for step in _next_steps(checkout))])
 
 
-def _make_folder(path: Path, root: str) -> None:
-    folder = path / root
-    if not folder.resolve().is_relative_to(path.resolve()):
-        raise PoolwardenError(f"--root {root} is a link that leaves {path}. Give the real folder.")
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,75 +1,64 @@
-"""The entry point: every command is registered here, and every failure ends here as a message."""
+"""The entry point: every failure ends here as a message and an exit code.
+
+It imports little at first, so that Ctrl-C is handled while the rest is loading.
+"""
 
 import gc
+import os
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Final
 
-import typer
+from bot.cli.signals import interrupt_once
+from bot.cli.streams import guard_streams
 
-from bot.cli import demo, doctor, importing, init, plan, reconcile, sandbox, schema, serve, validate
-from bot.core.errors import PoolwardenError
-from bot.report.phrases import printable
-
-app = typer.Typer(
-    name="poolwarden",
-    help="Keeps cloud node pools equal to their specs in Git.",
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": demo.demo,
-    "init": init.init,
-    "validate": validate.validate,
-    "plan": plan.plan,
-    "reconcile": reconcile.reconcile,
-    "serve": serve.serve,
-    "doctor": doctor.doctor,
-    "schema": schema.schema,
-}
-for name, command in COMMANDS.items():
-    app.command(name)(command)
-app.add_typer(importing.app, name="import")
-app.add_typer(sandbox.app, name="sandbox")
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"poolwarden {version('poolwarden')}")
-        raise typer.Exit
-
-
-@app.callback(invoke_without_command=True)
-def _options(
-    context: typer.Context,
-    _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    if context.invoked_subcommand is None:
-        print(context.get_help())
+INTERRUPTED: Final = 130
 
 
 def main(arguments: list[str] | None = None) -> int:
+    import typer
+
+    from bot.cli.app import app
+    from bot.cli.output import system_failures
+    from bot.core.errors import PoolwardenError
+    from bot.report.phrases import printable
+
     try:
-        return int(app(arguments, prog_name="poolwarden", standalone_mode=False) or 0)
+        with system_failures():
+            return int(app(arguments, prog_name="poolwarden", standalone_mode=False) or 0)
     except PoolwardenError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
     except typer.TyperException as error:
         # Left to itself Typer exits with 2, which here means that something differs.
         error.show()  # type: ignore[attr-defined]
-    except typer.Abort:
-        print("Interrupted.", file=sys.stderr)
     return 1
 
 
-def run() -> None:
+def run(command: Callable[[], int] = main) -> None:
+    """As the whole of this process."""
+    interrupt_once()
+    results = guard_streams()
     # A command keeps most of what it builds until it exits, so hunting for cycles is wasted time.
     if sys.argv[1:2] != ["serve"]:
         gc.set_threshold(100_000)
-    status = main()
+    status = _status_of(command)
+    sys.stdout.flush()
+    if results.failure:
+        lost = f"The output couldn't be written: {results.failure.strerror}. Make room, or send it elsewhere."
+        print(f"error: {lost}", file=sys.stderr)
+        status = 1
     gc.freeze()
     sys.exit(status)
+
+
+def _status_of(command: Callable[[], int]) -> int:
+    try:
+        return command()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception as error:
+        from bot.service.logs import whereabouts
+
+        fault = "This is a fault in poolwarden. It is safe to run again. Please report this line"
+        print(f"error: {fault}: {whereabouts(error)}", file=sys.stderr)
+        return os.EX_SOFTWARE

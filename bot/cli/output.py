@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.cli.options import Format
@@ -37,10 +38,29 @@ def print_lines(lines: Sequence[Line]) -> None:
 
 
 @contextmanager
+def system_failures() -> Iterator[None]:
+    """Puts into words what the operating system refused, wherever nothing closer has."""
+    try:
+        yield
+    except OSError as error:
+        try:
+            Path.cwd()
+        except FileNotFoundError:
+            raise PoolwardenError("The current folder has been deleted. Change to one that exists.") from None
+        if not error.strerror:  # A library's own, whose text might hold a secret.
+            raise
+        raise PoolwardenError(
+            f"Can't use {error.filename or 'a file'}: {error.strerror}. "
+            "Check the path, its permissions and the free space, and run this again."
+        ) from None
+
+
+@contextmanager
 def failures_as_results(form: Format) -> Iterator[None]:
     """A script that asked for JSON gets JSON, even when the pass couldn't start."""
     try:
-        yield
+        with system_failures():
+            yield
     except PoolwardenError as error:
         if form is not Format.TEXT:
             print_outcome(Outcome(errors=(Problem(str(error)),)), form)

@@ -4,7 +4,7 @@ import os
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
@@ -15,7 +15,6 @@ from bot.cli.options import (
     PathArgument,
     PoolOption,
     RootOption,
-    clean_root,
     root_folder,
 )
 from bot.cli.output import failures_as_results, print_outcome, progress
@@ -28,6 +27,11 @@ from bot.report.markdown import render_markdown, titled
 
 if TYPE_CHECKING:
     from bot.cli.adapters import Adapters
+
+_NO_STATE: Final = (
+    "With no remote named origin there is no state to say who changed what. "
+    "Plan in a clone, or add one with `git remote add origin URL`."
+)
 
 
 def plan(
@@ -83,24 +87,27 @@ def plan_tree(
     changed_since: str | None = None,
 ) -> Outcome:
     from bot.cli.adapters import open_repository
+    from bot.cli.checkout import Checkout
     from bot.engine import plan as engine
     from bot.engine.review import plan_changes
     from bot.engine.wiring import Options
     from bot.repo.clone import tree_at_fork
-    from bot.repo.remote import locate_clone
     from bot.specs.worktree import WorkTree
 
-    folder = root_folder(path, root)
-    earlier = None if changed_since is None else tree_at_fork(folder, changed_since)
-    origin, prefix = locate_clone(folder)
-    state, owner = State(), folder.resolve().name
-    if origin:
+    checkout, state = Checkout.find(path, root), State()
+    earlier = None if changed_since is None else tree_at_fork(checkout.folder, changed_since)
+    if checkout.origin:
         shown.phase("Reading the state")
-        with closing(open_repository(origin, clean_root(prefix), adapters.clock)) as repository:
-            state, owner = repository.read_state(), repository.default_owner
+        with closing(open_repository(checkout.origin, checkout.root, adapters.clock)) as repository:
+            state = repository.read_state()
+    ports, present = adapters.ports(shown), (WorkTree(checkout.folder), state, checkout.default_owner())
     if earlier:
-        return plan_changes(adapters.ports(shown), earlier, WorkTree(folder), state, owner, Options(pools))
-    return engine.plan(adapters.ports(shown), WorkTree(folder), state, owner, Options(pools))
+        outcome = plan_changes(ports, earlier, *present, Options(pools))
+    else:
+        outcome = engine.plan(ports, *present, Options(pools))
+    if not checkout.origin and any(pool.changes for pool in outcome.pools):
+        return replace(outcome, notes=(*outcome.notes, _NO_STATE))
+    return outcome
 
 
 def _comment(folder: Path, number: int, outcome: Outcome) -> None:

@@ -1,10 +1,8 @@
 """`poolwarden reconcile`."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Final
 
 import typer
 
@@ -17,9 +15,16 @@ from bot.cli.options import (
     RootOption,
     clean_root,
     duration,
+    remote_and_root,
     statuses,
 )
 from bot.cli.output import failures_as_results, print_outcome, progress
+from bot.cli.signals import stop_signals
+
+_UNPUSHED: Final = (
+    "This clone has changes to the specs that aren't pushed, and only the base branch of origin counts. "
+    "Commit and push them, or preview them with `poolwarden plan`."
+)
 
 
 def reconcile(
@@ -53,7 +58,7 @@ def reconcile(
     """Run one pass over the committed base branch: apply changes, propose drift, write names back."""
     from bot.cli.adapters import Adapters, SystemClock, reconciler
     from bot.engine.wiring import Options
-    from bot.repo.remote import resolve_remote
+    from bot.repo.clone import has_unpushed_specs
 
     reporter = Reporter("reconcile --dry-run" if dry_run else "reconcile", root, github)
     with failures_as_results(form), reporter.failures(), stop_signals() as stop, progress() as shown:
@@ -66,25 +71,11 @@ def reconcile(
             dry_run=dry_run,
             stopping=stop.is_set,
         )
-        with reconciler(Adapters(SystemClock(stop)), resolve_remote(repo), clean_root(root)) as run_pass:
+        remote, from_top = remote_and_root(repo, root)
+        with reconciler(Adapters(SystemClock(stop)), remote, from_top) as run_pass:
             outcome = run_pass(options, shown)
+        if remote != repo and has_unpushed_specs(Path(repo, clean_root(root))):
+            outcome = replace(outcome, notes=(*outcome.notes, _UNPUSHED))
     print_outcome(outcome, form)
-    reporter.report(outcome)
+    replace(reporter, root=from_top).report(outcome)
     raise typer.Exit(1 if outcome.failed or any(outcome.counts[status] for status in fatal) else 0)
-
-
-@contextmanager
-def stop_signals() -> Iterator[threading.Event]:
-    """The first SIGINT or SIGTERM lets the step in hand finish and the lease be freed. A second one kills."""
-    stop = threading.Event()
-
-    def ask_to_stop(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        stop.set()
-
-    before = {number: signal.signal(number, ask_to_stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -9,7 +9,7 @@ from typing import Annotated, Final
 
 import typer
 
-from bot.cli.reconcile import stop_signals
+from bot.cli.signals import stop_signals
 from bot.core.errors import PoolwardenError
 from bot.report.phrases import printable
 

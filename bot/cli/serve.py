@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.options import RepoArgument, RootOption, clean_root, duration
-from bot.cli.reconcile import stop_signals
+from bot.cli.options import RepoArgument, RootOption, duration, remote_and_root
+from bot.cli.signals import stop_signals
 from bot.core.cron import parse_cron
 from bot.core.errors import PoolwardenError
 from bot.core.outcome import Outcome
@@ -50,7 +50,6 @@ def serve(
     """Run passes on a schedule and on push webhooks, until stopped."""
     with stop_signals() as stop:
         from bot.cli.adapters import Adapters, SystemClock, reconciler
-        from bot.repo.remote import resolve_remote
         from bot.service import server
         from bot.service.bell import Bell
         from bot.service.daemon import Daemon
@@ -62,7 +61,7 @@ def serve(
         secret = os.fsencode(os.environ.get(SECRET_VARIABLE, "").strip())
         with (
             logging_to_stderr(as_json=log_format is LogFormat.JSON, printable=printable),
-            reconciler(Adapters(clock), resolve_remote(repo), clean_root(root)) as run_pass,
+            reconciler(Adapters(clock), *remote_and_root(repo, root)) as run_pass,
             server.listen(listen) as listener,
         ):
             daemon = Daemon(polling(run_pass, flags.poll), flags, clock, bell, secret)

@@ -125,5 +125,7 @@ def _app(environ: Mapping[str, str]) -> App | None:
     try:
         key = key or Path(key_file).read_text(errors="replace")
     except OSError as error:  # Its value isn't shown, in case it is the key itself.
-        raise PoolwardenError(f"Can't read GITHUB_APP_PRIVATE_KEY_FILE: {error.strerror}.") from None
+        raise PoolwardenError(
+            f"Can't read GITHUB_APP_PRIVATE_KEY_FILE: {error.strerror}. Give the path of the PEM file."
+        ) from None
     return App(app_id, key.replace("\\n", "\n"), installation or None)

@@ -89,7 +89,8 @@ class Api:
                 status, headers, text = self._client.requester.requestJson(verb, path, query, sent, body)
         except OSError as error:
             raise TemporaryError(
-                f"No answer from {self._url} to {verb} {path}: {type(error).__name__}."
+                f"No answer from {self._url} to {verb} {path}: {type(error).__name__}. "
+                "Check GITHUB_API_URL and the network, and try again."
             ) from None
         except RuntimeError:
             raise PoolwardenError(f"{self._url} redirects elsewhere. Correct GITHUB_API_URL.") from None
@@ -127,7 +128,9 @@ def _failure(status: int, headers: Mapping[str, str], message: str) -> Poolwarde
         return NotFound(f"{message} Check GITHUB_API_URL, and that the credentials cover this repository.")
     if status < 400:
         return PoolwardenError(f"{message} If the repository has moved, give its new address.")
-    return TemporaryError(message) if status >= 500 or status == 408 else Refused(message)
+    if status >= 500 or status == 408:
+        return TemporaryError(f"{message} Try again later.")
+    return Refused(message)
 
 
 def _wait(headers: Mapping[str, str]) -> float:

@@ -9,6 +9,7 @@ from typing import BinaryIO, Final
 
 from bot.core.errors import PoolwardenError
 
+REMEDY: Final = "Make room, or set XDG_CACHE_HOME to another folder."
 _CONFIG: Final = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n"
 
 
@@ -28,7 +29,7 @@ class Cache:
                 self._create()
         except OSError as error:
             raise PoolwardenError(
-                f"Can't keep a Git cache in {self._home}: {error.strerror}. Make room, or use another."
+                f"Can't keep a Git cache in {self._home}: {error.strerror}. {REMEDY}"
             ) from None
         return self._path
 

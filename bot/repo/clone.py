@@ -1,10 +1,11 @@
-"""Reads an earlier commit from the user's own clone, which is left exactly as it is."""
+"""Reads the user's own clone, which is left exactly as it is."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from bot.core.errors import PoolwardenError
 from bot.repo.commits import batch_contents
+from bot.repo.history import SPEC_PATHS
 from bot.repo.process import run_git
 from bot.repo.remote import locate_clone
 from bot.repo.tree import CommitTree
@@ -20,6 +21,15 @@ def tree_at_fork(folder: Path, ref: str) -> CommitTree:
         )
     _, prefix = locate_clone(folder)
     return CommitTree(_Clone(folder), found.text.strip(), f"{prefix}/" if prefix else "")
+
+
+def has_unpushed_specs(folder: Path) -> bool:
+    """Whether a root holds edits or commits that its origin is not known to have. False outside a clone."""
+    questions = (("status", "--porcelain"), ("rev-list", "-1", "HEAD", "--not", "--remotes=origin"))
+    return any(
+        run_git("-C", str(folder), "--no-optional-locks", *question, "--", *SPEC_PATHS).output
+        for question in questions
+    )
 
 
 class _Clone:

@@ -8,6 +8,7 @@ from typing import Final
 from urllib.parse import unquote
 
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
+from bot.repo import cache
 from bot.repo.process import Config
 from bot.repo.remote import is_url
 
@@ -23,8 +24,10 @@ _DENIED = re.compile(
     re.I,
 )
 _ABSENT = re.compile(
-    r"repository.* not found|does not appear to be a git repo|returned error: (404|30\d)", re.I
+    r"repository.* not found|does not appear to be a git repo|is this a git repo|returned error: (404|30\d)",
+    re.I,
 )
+_FULL = re.compile(r"no space left|quota exceeded|file too large|file size limit|died of signal 25", re.I)
 _UNREACHABLE = re.compile(r"unable to access|could not resolve|connection|timed out|rpc failed|ssh:", re.I)
 
 
@@ -81,7 +84,22 @@ class Endpoint:
     def failure(self, action: str, complaint: str) -> PoolwardenError:
         message = f"Can't {action} {self.url}: {self.quote(complaint)}."
         if _DENIED.search(complaint):
-            return AccessDenied(f"{message} Give credentials that may read and write its contents.")
+            return AccessDenied(f"{message} {self._access_remedy()}")
         if _ABSENT.search(complaint):
             return PoolwardenError(f"{message} Check the address, and that the credentials may see it.")
-        return TemporaryError(message) if _UNREACHABLE.search(complaint) else GitFailed(message)
+        if "returned error: 429" in complaint:
+            return TemporaryError(
+                f"{message} It is limiting requests. Wait a while, or run passes less often."
+            )
+        if _FULL.search(complaint) and "remote:" not in complaint:
+            return GitFailed(f"{message} The Git cache can't grow. {cache.REMEDY}")
+        kind = TemporaryError if _UNREACHABLE.search(complaint) else GitFailed
+        return kind(f"{message} Check the server and the way to it, and try again.")
+
+    def _access_remedy(self) -> str:
+        wanted = "Give credentials that may read and write its contents"
+        if self._secrets:
+            return f"It turned down the token or password that was sent. {wanted}."
+        if self._site:
+            return f"{wanted}: GITHUB_TOKEN (off github.com, with GITHUB_API_URL) or a Git credential helper."
+        return f"{wanted}, and check them with `git ls-remote`."

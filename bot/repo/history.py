@@ -7,13 +7,13 @@ from bot.core.ports.repo import Commit
 from bot.repo.commits import FINGERPRINT_TRAILER, IDENTITY
 from bot.repo.mirror import Mirror
 
-_SPEC_PATHS: Final = ("pools", "policies", "poolwarden.yaml", "poolwarden.yml")
+SPEC_PATHS: Final = ("pools", "policies", "poolwarden.yaml", "poolwarden.yml")
 
 
 def commits_since(mirror: Mirror, folder: str, since: str, head: str, limit: int) -> list[Commit] | None:
     if not _is_ancestor(mirror, since, head):
         return None
-    paths = [f":(literal){folder}{path}" for path in _SPEC_PATHS]
+    paths = [f":(literal){folder}{path}" for path in SPEC_PATHS]
     options = ("--first-parent", "--reverse", f"--max-count={limit}")
     ids = mirror.query("rev-list", *options, f"{since}..{head}", "--", *paths).split()
     commits = []

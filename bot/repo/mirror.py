@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Final, TypeVar
 
 from bot.core.errors import PoolwardenError
-from bot.repo.cache import Cache
+from bot.repo.cache import REMEDY, Cache
 from bot.repo.commits import Draft, batch_contents, import_stream
 from bot.repo.endpoint import Endpoint, GitFailed
 from bot.repo.process import TIMEOUT, Result, run_git
@@ -154,14 +154,14 @@ class Mirror:
             self._local("cat-file", "--batch", stdin="\n".join([*ids, ""]).encode()).output
         )
         if len(contents) < len(ids):
-            raise GitFailed(f"{self.url} no longer has the object {ids[len(contents)]}.")
+            raise GitFailed(f"{self.url} no longer has the object {ids[len(contents)]}. Try again.")
         return contents
 
     def _local(self, *arguments: str, stdin: bytes) -> Result:
         result = run_git(*arguments, git_dir=self._cache.path, stdin=stdin, config=_SETTINGS)
         if not result.ok:
             said = self._endpoint.quote(result.complaint)
-            raise GitFailed(f"git {arguments[0]} failed in the cache {self._cache.path}: {said}.")
+            raise GitFailed(f"git {arguments[0]} failed in the cache {self._cache.path}: {said}. {REMEDY}")
         return result
 
     def _remote(self, action: str, *arguments: str, stdin: str = "", timeout: float = TIMEOUT) -> Result:

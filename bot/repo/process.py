@@ -14,6 +14,7 @@ from bot.core.errors import PoolwardenError, TemporaryError
 Config = Sequence[tuple[str, str]]
 
 TIMEOUT: Final = 120.0
+_NO_GIT: Final = "git was not found. Install Git 2.31 or later and put it on PATH."
 
 # Git sets the first kind for its hooks, and the second kind can print credentials.
 _UNWANTED: Final = (
@@ -62,20 +63,27 @@ def run_git(
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             if isinstance(error, subprocess.TimeoutExpired):
-                raise TemporaryError(f"git {arguments[0]} timed out after {timeout:g}s.") from None
+                raise TemporaryError(
+                    f"git {arguments[0]} timed out after {timeout:g}s. Check the remote, and try again."
+                ) from None
             raise
+    if process.returncode < 0:
+        complaint += f" {signal.strsignal(-process.returncode)}".encode()
     return Result(process.returncode == 0, output, complaint.decode(errors="replace"))
 
 
 def _start(command: list[str], environment: dict[str, str]) -> Any:
     try:
-        from git import Git  # Importing it runs git, and fails where there is none.
+        from git import Git, GitCommandNotFound  # Importing it runs git, and may fail where there is none.
     except ImportError:
-        raise PoolwardenError("git was not found. Install Git 2.31 or later and put it on PATH.") from None
+        raise PoolwardenError(_NO_GIT) from None
     launcher: Any = Git()
-    return launcher.execute(
-        command, as_process=True, istream=subprocess.PIPE, env=environment, start_new_session=True
-    )
+    try:
+        return launcher.execute(
+            command, as_process=True, istream=subprocess.PIPE, env=environment, start_new_session=True
+        )
+    except GitCommandNotFound:
+        raise PoolwardenError(_NO_GIT) from None
 
 
 def _as_environment(config: Config) -> dict[str, str]:

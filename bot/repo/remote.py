@@ -1,12 +1,14 @@
 """Works out which remote the user means by a URL or a folder."""
 
+import os
 import re
 from pathlib import Path
 
 from bot.core.errors import PoolwardenError
-from bot.repo.process import run_git
+from bot.repo.process import Result, run_git
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[^/:]+:")
+_NO_REPOSITORY = "not a git repository"
 
 
 def is_url(remote: str) -> bool:
@@ -14,27 +16,26 @@ def is_url(remote: str) -> bool:
     return _URL.match(remote) is not None
 
 
-def resolve_remote(target: str) -> str:
-    """A URL as it is, a bare repository's absolute path, or the origin of the clone that holds a folder."""
+def resolve_remote(target: str) -> tuple[str, str]:
+    """A URL as it is, a bare repository's absolute path, or for a folder what `locate_clone` finds."""
     if is_url(target):
-        return target
-    path = Path(target).expanduser().resolve()
+        return target, ""
+    path = _real(target)
     if not path.is_dir():
         raise PoolwardenError(f"{path} is not a folder. Give a clone, a bare repository or a URL.")
     found = run_git("-C", str(path), "rev-parse", "--is-bare-repository", "--absolute-git-dir")
     if not found.ok:
-        reason = found.complaint.strip().partition("\n")[0].removeprefix("fatal: ")
-        raise PoolwardenError(f"Git can't use {path}: {reason}. Give a clone, a bare repository or a URL.")
+        raise _unusable(path, found)
     bare, _, git_dir = found.text.removesuffix("\n").partition("\n")
     if bare == "true":
-        return git_dir
-    origin, _ = locate_clone(path)
+        return git_dir, ""
+    origin, prefix = locate_clone(path)
     if origin is None:
         raise PoolwardenError(
             f"{path} has no remote named origin, and poolwarden never writes to a work tree. "
             "Add one with `git remote add origin URL` and push, or give a bare repository or a URL."
         )
-    return origin
+    return origin, prefix
 
 
 def locate_clone(path: Path) -> tuple[str | None, str]:
@@ -42,9 +43,25 @@ def locate_clone(path: Path) -> tuple[str | None, str]:
     path = path.resolve()
     found = run_git("-C", str(path), "rev-parse", "--show-toplevel", "--show-prefix")
     if not found.ok:
-        return None, ""
+        if _NO_REPOSITORY in found.complaint:
+            return None, ""
+        raise _unusable(path, found)
     top, _, prefix = found.text.removesuffix("\n").partition("\n")
     origin = run_git("-C", top, "remote", "get-url", "origin").text.removesuffix("\n")
     if origin and not is_url(origin):
-        origin = str((Path(top) / Path(origin).expanduser()).resolve())
+        origin = str(_real(origin, start=top))
     return origin or None, prefix.removesuffix("/")
+
+
+def _real(path: str, start: str = "") -> Path:
+    """Unlike pathlib, this raises nothing for an unknown ~user or a loop of links."""
+    return Path(os.path.realpath(Path(start, os.path.expanduser(path))))  # noqa: PTH111
+
+
+def _unusable(path: Path, found: Result) -> PoolwardenError:
+    if _NO_REPOSITORY in found.complaint:
+        return PoolwardenError(
+            f"{path} is not in a Git repository. Give a clone, a bare repository or a URL."
+        )
+    said = " ".join(found.complaint.removeprefix("fatal: ").split()).rstrip(".")
+    return PoolwardenError(f"Git can't use {path}: {said}. Run this again once `git status` works there.")

@@ -45,7 +45,7 @@ class _Lines(logging.Formatter):
         time, level = time.replace("+00:00", "Z"), record.levelname.lower()
         message = record.getMessage()
         if record.exc_info and record.exc_info[1]:
-            message += f" {_whereabouts(record.exc_info[1])}"
+            message += f" {whereabouts(record.exc_info[1])}"
         message = self._printable(message)
         if self._as_json:
             return json.dumps(
@@ -54,7 +54,7 @@ class _Lines(logging.Formatter):
         return f"{time} {level:7} {message}"
 
 
-def _whereabouts(error: BaseException) -> str:
+def whereabouts(error: BaseException) -> str:
     """Its type and its stack, without its text."""
     frames = reversed(traceback.extract_tb(error.__traceback__))
     places = (f"{'/'.join(PurePath(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)

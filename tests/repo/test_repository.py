@@ -242,8 +242,8 @@ def test_credentials_in_a_url_travel_only_in_a_header(login):
 
 def test_a_clone_leads_to_its_origin(person, bare, tmp_path):
     person.git("remote", "set-url", "origin", "../fleet.git")
-    assert resolve_remote(str(person.folder / "prod")) == resolve_remote(str(bare)) == str(bare)
-    assert locate_clone(person.folder / "prod") == (str(bare), "prod")
+    assert resolve_remote(str(bare)) == (str(bare), "")
+    assert resolve_remote(str(person.folder / "prod")) == (str(bare), "prod")
     assert locate_clone(tmp_path) == (None, "")
     person.git("remote", "remove", "origin")
     with pytest.raises(PoolwardenError, match="no remote named origin"):

@@ -6,7 +6,7 @@ import pytest
 import typer
 from ruamel.yaml import YAML
 
-from bot.cli.main import app
+from bot.cli.app import app
 from tests.support.apiserver import ROLES, running_apiserver
 
 OBJECTS = {

@@ -6,19 +6,22 @@ READY := .venv/ready
 SERVICES := .services/ready
 SERVICE_PACKAGES := gitea=1.25 kubernetes-server=1.34 etcd act=0.2 actionlint shellcheck
 
-.PHONY: demo test test-services test-long bench lint lock
+.PHONY: demo test test-services test-sweeps test-long bench lint lock
 
 demo: $(RUNTIME)
 	$(BIN)/poolwarden demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-services: $(READY) $(SERVICES)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m services
 
+test-sweeps: $(READY)
+	$(BIN)/pytest -q -n auto --dist worksteal -m sweep
+
 test-long: $(READY)
-	$(BIN)/pytest -q -n auto -m long $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal -m long $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ARGS)

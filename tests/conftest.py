@@ -1,5 +1,6 @@
 """Keeps every test on loopback, away from the developer's credentials and Git configuration."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -11,6 +12,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
+
+# With several SDKs loaded, the default thresholds spend much of the run collecting.
+gc.set_threshold(50_000)
 
 NOWHERE = "http://127.0.0.1:9"
 KEPT = ("POOLWARDEN_RECORDINGS", "POOLWARDEN_SERVICES")

@@ -135,7 +135,7 @@ def summarise(board: Board, options: Options, pools: Sequence[PoolOutcome]) -> O
     errors = [problem for problem in problems if not options.pools or problem.pool in (None, *options.pools)]
     known = {pool.name for pool in board.catalog.pools} | {problem.pool for problem in problems}
     for name in sorted((options.pools | options.revert) - known):
-        errors.append(Problem(f"No pool is named {name!r}. `poolwarden plan` lists them."))
+        errors.append(Problem(f"No pool is named {name!r}. `poolwarden plan --format json` lists them."))
 
     notes = [_orphan_note(entry) for entry in board.entries.values() if entry.orphan]
     ordered = sorted([*pools, *broken.values()], key=lambda pool: pool.name)

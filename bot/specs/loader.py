@@ -20,7 +20,7 @@ from bot.specs.templates import read_template
 _SETTINGS_FILES = ("poolwarden.yaml", "poolwarden.yml")
 _NO_POOLS = (
     "there is no pools/ folder here; run this in the directory that holds it, "
-    "name that directory with --root, or start one with `poolwarden init`"
+    "name that directory with --root, or start one with `poolwarden init` and push it"
 )
 
 

@@ -94,7 +94,7 @@ QUICK = [
 
 
 def quick_if(chosen, *case):
-    return pytest.param(*case, marks=[] if chosen else [pytest.mark.long], id="-".join(map(str, case)))
+    return pytest.param(*case, marks=[] if chosen else [pytest.mark.sweep], id="-".join(map(str, case)))
 
 
 def is_lease(write):
@@ -152,11 +152,9 @@ def test_one_crash_at_each_write_in_turn(tmp_path, story):
     for fatal in itertools.count(1):
         with running_rig(tmp_path / str(fatal)) as rig:
             check = story.begin(rig, story.kind)
-            rig.patch.setenv("POOLWARDEN_LEASE_TTL", "1h")  # so that renewals don't multiply the writes
             killer = Killer(rig)
             if not killer.run(lambda writes, fatal=fatal: len(writes) == fatal):
                 break
-            rig.clock.advance(3600)
             killer.run()
             check()
     assert fatal > 3

@@ -80,7 +80,7 @@ def struggle(rig, kind, fault):
     assert_recovers(rig, kind)
 
 
-QUICK = [(ASG, 500), (ASG, Fault.LOST_REPLY), (UNIFORM, 403), (UNIFORM, Fault.CUT_OFF)]
+QUICK = [(ASG, Fault.LOST_REPLY), (UNIFORM, 403)]
 EVERY = [(kind, fault) for kind in (ASG, UNIFORM, EKS, AKS) for fault in FAULTS]
 
 

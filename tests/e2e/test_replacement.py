@@ -119,6 +119,7 @@ def test_plan_warns_of_workloads_that_a_new_name_would_strand(rig):
 
 @each_service
 @pytest.mark.parametrize("then", ["it clears", "a revert", "another sku"])
+@pytest.mark.sweep
 def test_a_successor_that_fails_to_come_up_costs_no_node(rig, kind, then):
     old = rig.adopt_busy(kind, nodes=2)
     before = old.machines
@@ -132,6 +133,7 @@ def test_a_successor_that_fails_to_come_up_costs_no_node(rig, kind, then):
     assert (rig.assert_at_rest(count=2, sku=sku) is old) == (then == "a revert")
 
 
+@pytest.mark.sweep
 def test_a_failing_successor_can_be_retried_without_end(rig):
     rig.adopt(EKS, nodes=1)
     rig.fleet.out_of_stock.add(EKS.skus[1])
@@ -142,6 +144,7 @@ def test_a_failing_successor_can_be_retried_without_end(rig):
 @each_service
 @pytest.mark.parametrize("bounds", [None, (1, 5)], ids=["fixed", "autoscaled"])
 @pytest.mark.parametrize("second", [0, 2], ids=["revert", "retarget"])
+@pytest.mark.sweep
 def test_a_change_half_way_through_the_move_takes_over(rig, kind, second, bounds):
     old = rig.adopt_busy(kind, nodes=2, bounds=bounds, rollout={"maxSurge": 1})
     sizes = (old.min, old.max)
@@ -187,6 +190,7 @@ def test_so_is_a_scale_up_of_the_successor(rig):
         "outdated leftover",
     ],
 )
+@pytest.mark.sweep
 def test_every_half_way_state_recovers_with_no_memory_of_it(rig, kind, own, leftover):
     if own is not None:
         kind.add(rig.sandbox, "web", sku=kind.skus[own], count=2, cluster="prod")

@@ -208,6 +208,7 @@ def test_an_unreachable_cluster_blocks_removal_but_not_growth(rig):
 
 @pytest.mark.parametrize("kind", BOTH_CLOUDS, ids=repr)
 @pytest.mark.parametrize("second", [0, 2], ids=["revert", "retarget"])
+@pytest.mark.sweep
 def test_a_change_in_the_middle_of_a_drain_takes_over(rig, kind, second):
     rig.adopt_busy(kind, nodes=2)
     rig.watch.expect("web", count=2)

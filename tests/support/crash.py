@@ -5,7 +5,9 @@ import subprocess
 
 from bot.repo.mirror import Mirror
 from bot.sandbox.http import HangUp
-from tests.support.rig import HOUR, LEASE_TTL
+from tests.support.rig import HOUR
+
+LEASE_TTL = 240
 
 
 class Killed(BaseException):
@@ -17,6 +19,7 @@ class Killer:
 
     def __init__(self, rig):
         self._rig = rig
+        rig.patch.setenv("POOLWARDEN_LEASE_TTL", f"{LEASE_TTL}s")
         self._dead, self._when, self._before = False, None, False
         self.writes = []
         rig.sandbox.network.before.append(lambda call: call.write and self._about_to(str(call), HangUp))

@@ -16,7 +16,8 @@ from tests.support.git import Person, git
 from tests.support.roles import ungranted
 
 HOUR = 3600
-LEASE_TTL = 60
+LEASE_TTL = 3000
+"""Long, since each renewal is a push and virtual minutes pass quickly."""
 
 
 def dump(document):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bot.core import zones
-from bot.core.group import Group, Node
+from bot.core.group import Group, Health, Node
 from bot.core.job import Job, ensure_marks, releases
 from bot.core.marks import (
     DIGESTS_PER_TAG,
@@ -79,7 +79,9 @@ def raise_guards(job: Job, group: Group, marks: Marks) -> list[Act]:
         wanted = replace(wanted, rebalancing=paused)
         acts.append(Act(SetRebalancing(allowed=False), group))
     if moves_subnets and group.rebalancing is not None:
-        exposed = [node.id for node in nodes if node.id in job.stale and not node.protected]
+        # Only a node in service can be protected.
+        serving = (node for node in nodes if node.health is Health.HEALTHY)
+        exposed = [node.id for node in serving if node.id in job.stale and not node.protected]
         kept = marks.protected & {node_digest(node.id) for node in nodes if node.protected}
         if exposed := exposed[: max(0, MOST_PROTECTED - len(kept))]:
             wanted = replace(wanted, protected=kept | {node_digest(node) for node in exposed})

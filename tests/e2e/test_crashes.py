@@ -93,8 +93,11 @@ QUICK = [
 ]
 
 
-def quick_if(chosen, *case):
-    return pytest.param(*case, marks=[] if chosen else [pytest.mark.sweep], id="-".join(map(str, case)))
+def tier(story, when):
+    """Dying before a write leaves much the same as dying after the last, so few of those run routinely."""
+    if story not in QUICK:
+        return pytest.mark.long if when == "before" else pytest.mark.sweep
+    return pytest.mark.sweep if when == "before" else ()
 
 
 def is_lease(write):
@@ -120,10 +123,11 @@ def relay(killer, between=lambda: None, when="after"):
 @pytest.mark.parametrize(
     ("story", "when"),
     [
-        quick_if(story in QUICK and when == "after", story, when)
+        pytest.param(story, when, marks=tier(story, when))
         for story in ROLLS + OTHERS
         for when in ("before", "after")
     ],
+    ids=str,
 )
 def test_a_relay_of_runs_that_are_each_killed_at_one_write(rig, story, when):
     check = story.begin(rig, story.kind)
@@ -131,7 +135,8 @@ def test_a_relay_of_runs_that_are_each_killed_at_one_write(rig, story, when):
     check()
 
 
-@pytest.mark.parametrize("story", [quick_if(story == Story(roll, UNIFORM), story) for story in ROLLS])
+@pytest.mark.sweep
+@pytest.mark.parametrize("story", ROLLS, ids=repr)
 def test_a_relay_that_loses_the_state_branch_at_every_turn(rig, story):
     check = story.begin(rig, story.kind)
     killer, tagged = Killer(rig), []

@@ -80,13 +80,13 @@ def struggle(rig, kind, fault):
     assert_recovers(rig, kind)
 
 
-QUICK = [(ASG, Fault.LOST_REPLY), (UNIFORM, 403)]
+SWEPT = [(ASG, Fault.LOST_REPLY), (UNIFORM, 403)]
 EVERY = [(kind, fault) for kind in (ASG, UNIFORM, EKS, AKS) for fault in FAULTS]
 
 
 @pytest.mark.parametrize(
     ("kind", "fault"),
-    [pytest.param(*case, marks=[] if case in QUICK else [pytest.mark.long]) for case in EVERY],
+    [pytest.param(*case, marks=pytest.mark.sweep if case in SWEPT else pytest.mark.long) for case in EVERY],
     ids=str,
 )
 def test_every_kind_of_call_fails_in_turn(rig, impatient, kind, fault):
@@ -196,6 +196,7 @@ def test_tampered_state_sets_no_value_that_git_lacks_and_touches_no_strangers_gr
 
 
 @pytest.mark.parametrize("skew", [-6 * HOUR, 6 * HOUR], ids=["behind", "ahead"])
+@pytest.mark.sweep
 def test_a_successor_with_a_skewed_clock_finishes_the_rollout(rig, skew):
     busy_day(rig, ASG)
     rig.step_until(rig.cordoned)

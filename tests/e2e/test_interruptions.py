@@ -8,6 +8,8 @@ from bot.engine.observer import Observer
 from tests.support.kinds import ASG, EKS, creatable
 from tests.support.rig import HOUR, pool_in
 
+pytestmark = pytest.mark.sweep
+
 OFFICE_HOURS = [{"days": "mon-fri", "from": "09:00", "to": "11:00", "timezone": "UTC"}]
 
 
@@ -238,3 +240,11 @@ def test_a_neighbour_in_error_does_not_keep_a_removed_pools_guards_on(rig):
     rig.remove_spec()
     rig.reconcile(wait=HOUR)
     assert rig.watch.leftovers() == []
+
+
+def test_subnets_can_change_while_an_old_node_is_still_starting(rig):
+    rig.adopt(ASG, nodes=1, bounds=(1, 3)).autoscale_up()
+    rig.clock.advance(10)
+    rig.merge(subnets=["subnet-0c3"])
+    assert rig.settle().status == "synced"
+    rig.assert_at_rest(count=2, subnets=["subnet-0c3"])

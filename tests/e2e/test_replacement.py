@@ -43,6 +43,7 @@ def test_a_successor_takes_over_and_is_named_in_git_before_the_predecessor_goes(
 
 @each_service
 @pytest.mark.parametrize(("surge", "unavailable"), [(1, 0), (0, 1)])
+@pytest.mark.sweep
 def test_a_temporary_name_brings_the_pool_back_to_its_own(rig, kind, surge, unavailable):
     rig.adopt_busy(kind, nodes=2, rollout=KEEP_NAME | {"maxSurge": surge, "maxUnavailable": unavailable})
     rig.watch.expect("web", count=2, max_surge=surge, max_unavailable=unavailable)
@@ -158,6 +159,7 @@ def test_a_change_half_way_through_the_move_takes_over(rig, kind, second, bounds
 
 
 @each_service
+@pytest.mark.sweep
 def test_a_scale_up_during_the_move_is_kept(rig, kind):
     old = rig.adopt_busy(kind, nodes=2, bounds=(1, 6))
     rig.merge(sku=kind.skus[1])
@@ -167,6 +169,7 @@ def test_a_scale_up_during_the_move_is_kept(rig, kind):
     rig.assert_at_rest(count=4, sku=kind.skus[1])
 
 
+@pytest.mark.sweep
 def test_so_is_a_scale_up_of_the_successor(rig):
     rig.adopt(EKS, nodes=3, bounds=(1, 6))
     rig.merge(sku=EKS.skus[1])
@@ -212,6 +215,7 @@ def test_a_strangers_pool_under_the_temporary_name_is_refused(rig, kind):
     assert (pool.status, "isn't this pool's" in pool.message, rig.cloud_writes()) == ("blocked", True, [])
 
 
+@pytest.mark.sweep
 def test_the_last_healthy_copy_stays_while_the_way_back_fails(rig):
     rig.adopt_busy(AKS, nodes=2, rollout=KEEP_NAME)
     rig.watch.expect("web", count=2, max_surge=2)
@@ -221,6 +225,7 @@ def test_the_last_healthy_copy_stays_while_the_way_back_fails(rig):
     assert (rig.settle().status, len(rig.fleet.group("webtmp").active)) == ("blocked", 2)
 
 
+@pytest.mark.sweep
 def test_on_a_protected_branch_the_retired_name_leads_to_the_successor(rig):
     rig.adopt(EKS, nodes=1)
     rig.person.commit({"pools/web.yaml": rig.person.read("pools/web.yaml").replace(EKS.skus[0], EKS.skus[1])})
@@ -235,6 +240,7 @@ def test_on_a_protected_branch_the_retired_name_leads_to_the_successor(rig):
     rig.assert_at_rest(count=1)
 
 
+@pytest.mark.sweep
 def test_an_old_name_brought_back_by_a_revert_is_corrected(rig):
     rig.adopt(EKS, nodes=1)
     rig.merge(sku=EKS.skus[1])

@@ -84,6 +84,7 @@ def test_only_the_nodes_that_differ_are_replaced(rig):
     [["subnet-0a1", "subnet-0b2", "subnet-0c3"], ["subnet-0a1", "subnet-0d4"]],
     ids=["new zone", "same zone"],
 )
+@pytest.mark.sweep
 def test_the_cloud_finds_nothing_to_rebalance(rig, subnets):
     region = rig.sandbox.aws.region()
     region.subnets["subnet-0d4"] = Subnet(region.subnets["subnet-0b2"].zone)
@@ -137,6 +138,7 @@ def test_a_node_that_never_joins_stops_the_rollout_and_a_revert_rolls_back(rig, 
     ],
     ids=repr,
 )
+@pytest.mark.sweep
 def test_a_failed_launch_blocks_in_the_clouds_words_and_resumes_when_it_clears(rig, kind, shortage, words):
     group = rig.adopt(kind, nodes=2)
     before = group.machines
@@ -221,6 +223,7 @@ def test_a_change_in_the_middle_of_a_drain_takes_over(rig, kind, second):
 
 
 @pytest.mark.parametrize("count", [2, 5])
+@pytest.mark.sweep
 def test_a_count_and_a_sku_can_change_together(rig, count):
     rig.adopt_busy(ASG, group={"min": 3, "max": 3})
     rig.watch.expect("web", count=count)
@@ -269,6 +272,7 @@ def test_a_drifted_sku_is_not_spread_by_a_change_of_subnets(rig):
 
 
 @pytest.mark.parametrize("how", ["leaves the repo", "turns to observe"])
+@pytest.mark.sweep
 def test_an_abandoned_rollout_loses_its_guards_and_no_node(rig, how):
     group = rig.adopt_busy(ASG)
     rig.merge(sku=ASG.skus[1])

@@ -12,6 +12,7 @@ from bot.core.group import Group
 from bot.core.pool import Location
 from bot.core.values import SKU, SUBNETS, folded, same
 
+_OF_THE_IMAGE = ("amiType", "releaseVersion", "version")
 _NO_MAX_OF_ZERO = "EKS needs a max of at least 1. Raise `count.max`; the count itself may be 0."
 
 
@@ -98,6 +99,8 @@ def _with_template(writer: Writer, holder: str, request: Json, ref: TemplateRef)
         if held:
             request = {key: value for key, value in request.items() if key != "instanceTypes"}
     version = require_version(writer.api, ref)
+    if version.get("LaunchTemplateData", {}).get("ImageId"):  # EKS refuses these beside a custom image
+        request = {key: value for key, value in request.items() if key not in _OF_THE_IMAGE}
     return request | {
         "launchTemplate": {"id": version["LaunchTemplateId"], "version": str(version["VersionNumber"])}
     }

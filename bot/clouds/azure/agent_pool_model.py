@@ -70,6 +70,7 @@ CHOSEN_BY_AKS: Final = (
 )
 """Their defaults depend on the cluster and the size."""
 
+_SPOT_LABEL: Final = "kubernetes.azure.com/scalesetpriority"
 _MUTABLE_FIELDS: Final = frozenset(SETTING_PREFIX + key for key in MUTABLE)
 
 
@@ -203,6 +204,8 @@ def remodelled(pool: Json, model: Remodel) -> Json:
     settings = merge_patch(settings_of(properties), _as_aks_spells(model.settings))
     for key in model.settings:
         properties[key] = settings.get(key, CLEARED.get(key, properties.get(key)))
+    if spot := dig(pool, "properties", "nodeLabels", _SPOT_LABEL):  # AKS's own, kept among the user's
+        properties["nodeLabels"] = properties["nodeLabels"] | {_SPOT_LABEL: spot}
     own_tags = {
         key: value for key, value in (pool["properties"].get("tags") or {}).items() if is_own_tag(key)
     }

@@ -104,7 +104,11 @@ class AksCluster:
     def _backing(self, pool: Json, sets: Sequence[Json]) -> Backing:
         if sets:
             machines = [machine for body in sets for machine in read_machines(self._clients, body)]
-            return Backing(machines, sum(dig(body, "sku", "capacity") or 0 for body in sets))
+            capacity = sum(dig(body, "sku", "capacity") or 0 for body in sets)
+            # In this mode AKS parks the machines that it scales down, and they still count as capacity.
+            parks = keyword(pool, "properties", "scaleDownMode") == "deallocate"
+            active = [machine for machine in machines if not (parks and machine.deallocated)]
+            return Backing(active, max(0, capacity - (len(machines) - len(active))))
         if is_on_scale_sets(pool) and state_of(pool) == "succeeded" and pool["properties"].get("count"):
             raise TemporaryError(
                 f"The scale set of agent pool {pool['name']} isn't visible. If that lasts, grant "

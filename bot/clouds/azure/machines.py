@@ -25,6 +25,7 @@ class Machine:
     generation: str | None
     nic: str | None
     """For a Flexible VM, the primary NIC's id in lower case: only the NIC knows the subnet."""
+    deallocated: bool = False
 
 
 def is_flexible(scale_set: Json) -> bool:
@@ -81,6 +82,7 @@ def _machine(vm: Json, scale_set: Json) -> Machine:
         attached=flexible and not _is_named_after(vm, scale_set),
         problem=problem,
     )
+    statuses = dig(properties, "instanceView", "statuses") or ()
     nic = keyword(primary(dig(properties, "networkProfile", "networkInterfaces")), "id")
     return Machine(
         node,
@@ -89,6 +91,7 @@ def _machine(vm: Json, scale_set: Json) -> Machine:
         or dig(properties, "instanceView", "computerName"),
         generation=dig(properties, "instanceView", "hyperVGeneration"),
         nic=nic if flexible and nic else None,
+        deallocated=any(keyword(status, "code").startswith("powerstate/deallocat") for status in statuses),
     )
 
 

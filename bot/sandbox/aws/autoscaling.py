@@ -8,6 +8,7 @@ from bot.sandbox.aws.group import REBALANCE, SimAsg
 from bot.sandbox.aws.region import Region, Template, architecture_of
 from bot.sandbox.aws.wire import ApiError, Json, invalid, page_of
 from bot.sandbox.fleet import Cause
+from bot.sandbox.machine import State
 
 _PROCESSES = ("Launch", "Terminate", REBALANCE, "HealthCheck", "ReplaceUnhealthy", "ScheduledActions")
 _LAUNCH_SOURCES = {"LaunchTemplate", "MixedInstancesPolicy", "LaunchConfigurationName"}
@@ -163,6 +164,8 @@ def set_protection(region: Region, request: Json) -> None:
         raise invalid("The number of instance ids that may be passed in is limited to 50.")
     if strangers := [instance for instance in ids if instance not in machines]:
         raise invalid(f"The instance {strangers[0]} is not part of Auto Scaling group {group.asg_name}.")
+    if pending := [instance for instance in ids if machines[instance].state is State.BOOTING]:
+        raise invalid(f"The instance {pending[0]} is not in InService or EnteringStandby or Standby.")
     protected = request["ProtectedFromScaleIn"] == "true"
     for instance in ids:
         if not protected:

@@ -150,3 +150,10 @@ def test_preflight_checks_the_architecture_and_what_creation_needs(bench):
     assert "arm64" in bench.eks.preflight(group, arm, 1)[0]
     assert bench.eks.preflight(group, replace(arm, settings={"amiType": "AL2023_ARM_64_STANDARD"}), 1) == []
     assert "nodeRole" in bench.eks.preflight_create(Create(CLUSTER, "new", {}, 1, arm))[0]
+
+
+def test_a_successor_on_a_custom_image_leaves_out_what_the_image_decides(bench):
+    bench.aws.add_node_group("web")
+    bench.aws.add_template("custom")
+    new = succeed(bench, "web", "next", Remodel(settings={"launchTemplate": {"name": "custom"}}))
+    assert new.settings["amiType"] == "CUSTOM"

@@ -6,7 +6,9 @@ from bot.core.errors import Conflict, PoolwardenError, Refused
 from bot.core.group import Operation
 from bot.core.pool import Pool, Source
 from bot.core.steps import Create, Delete, Remodel, Resize, Tag
+from bot.sandbox.azure import views
 from bot.sandbox.azure.service import AKS_LOCATION, subnet_id
+from bot.sandbox.machine import State
 from tests.support.azure import LARGE
 
 WORK = ("work", AKS_LOCATION)
@@ -97,3 +99,19 @@ def test_windows_names_are_short(bench):
     assert [bench.agent_pools.name_rule(each, None).max_length for each in (pool, windows)] == [12, 6]
     step = Create(AKS_LOCATION, "toolong", {}, 1, Remodel(sku=(LARGE,), settings=windows.settings))
     assert "at most 6" in bench.agent_pools.preflight_create(step)[0]
+
+
+def test_machines_that_aks_has_parked_are_not_nodes(bench, monkeypatch):
+    monkeypatch.setitem(views._STATES, State.UNHEALTHY, ("Succeeded", "deallocated"))
+    bench.azure.add_agent_pool(
+        "work", min=1, max=5, settings={"scaleDownMode": "Deallocate"}
+    ).make_unhealthy()
+    group = bench.group(*WORK)
+    assert (group.count, len(group.nodes)) == (2, 2)
+
+
+def test_a_spot_pools_own_label_outlives_clearing_the_rest(bench):
+    spot = {"kubernetes.azure.com/scalesetpriority": "spot"}
+    work = bench.azure.add_agent_pool("work", settings={"nodeLabels": spot | {"team": "a"}})
+    bench.perform(Remodel(settings={"nodeLabels": None}), *WORK)
+    assert work.settings["nodeLabels"] == spot

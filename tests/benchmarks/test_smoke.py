@@ -8,6 +8,7 @@ from tests.benchmarks.tools import Floor, Poolwarden
 from tests.benchmarks.world import WrongResult, running
 
 
+@pytest.mark.sweep
 def test_a_small_run_prints_figures_and_targets(capsys):
     assert main(["asgs", "--pools", "21", "--runs", "1", "--latency", "0", "--no-peers"]) == 0
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]

@@ -97,7 +97,7 @@ def tier(story, when):
     """Dying before a write leaves much the same as dying after the last, so few of those run routinely."""
     if story not in QUICK:
         return pytest.mark.long if when == "before" else pytest.mark.sweep
-    return pytest.mark.sweep if when == "before" else ()
+    return () if when == "after" and story.kind is ASG else pytest.mark.sweep
 
 
 def is_lease(write):

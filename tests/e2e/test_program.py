@@ -85,6 +85,7 @@ def test_two_racing_processes_make_each_write_once(rig):
     assert git(rig.remote, "log", "--format=%s", "main").count("Record the cloud name") == 1
 
 
+@pytest.mark.sweep
 def test_kill_9_in_the_middle_of_a_rollout(rig):
     without_delays(rig)
     group = rig.adopt(ASG, nodes=2, group={"min": 2, "max": 2})

@@ -72,6 +72,7 @@ def spoil(group, **attributes):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.sweep
 def test_what_cannot_be_rolled(rig, kind, group, prepare, change, word):
     region = rig.sandbox.aws.region()
     region.subnets["subnet-0ff"] = Subnet(region.zones[0], free_addresses=0)

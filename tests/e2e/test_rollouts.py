@@ -112,6 +112,7 @@ def test_a_pool_whose_old_nodes_are_all_broken_is_repaired(rig):
 
 
 @pytest.mark.parametrize("kind", BOTH_CLOUDS, ids=repr)
+@pytest.mark.sweep
 def test_a_node_that_never_joins_stops_the_rollout_and_a_revert_rolls_back(rig, kind):
     group = rig.adopt_busy(kind, rollout={"maxSurge": 3})
     before = group.machines
@@ -234,6 +235,7 @@ def test_a_count_and_a_sku_can_change_together(rig, count):
 
 
 @pytest.mark.parametrize("kind", BOTH_CLOUDS, ids=repr)
+@pytest.mark.sweep
 def test_an_autoscalers_scale_up_is_kept_and_the_surge_is_given_back(rig, kind):
     group = rig.adopt_busy(kind, bounds=(1, 6))
     expected = rig.watch.expect("web", count=3)

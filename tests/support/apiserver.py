@@ -1,7 +1,6 @@
 """A real kube-apiserver. There is no kubelet or controller, so these helpers play both."""
 
 import json
-import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,6 +8,8 @@ from pathlib import Path
 
 import requests
 from ruamel.yaml import YAML
+
+from tests.support.ports import free_ports
 
 ROLES = Path(__file__).parents[2] / "deploy/roles/kubernetes.yaml"
 TOKENS = """admin-token,admin,1,system:masters
@@ -120,7 +121,7 @@ class ApiServer:
 
 @contextmanager
 def running_apiserver(service_program, folder):
-    store, peer, port = _free_ports(3)
+    store, peer, port = free_ports(3)
     key = folder / "accounts.key"
     subprocess.run([service_program("openssl"), "genrsa", "-out", key], check=True, capture_output=True)
     (folder / "tokens.csv").write_text(TOKENS)
@@ -173,10 +174,3 @@ def _wait_for(probe, process, folder):
 
 def _conditions(ready):
     return {"conditions": [{"type": "Ready", "status": str(ready)}]}
-
-
-def _free_ports(count):
-    with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]

@@ -4,7 +4,6 @@ import os
 import pwd
 import secrets
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -13,6 +12,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import requests
+
+from tests.support.ports import free_ports
 
 USER = "warden"
 CONFIG = """RUN_USER = {user}
@@ -60,7 +61,7 @@ def running_gitea(program: Path):
         {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
     )
     with tempfile.TemporaryDirectory(dir=_memory()) as data, tempfile.TemporaryDirectory() as tools:
-        home, port = Path(data), _free_port()
+        home, port = Path(data), free_ports(1)[0]
         Path(tools).chmod(0o755)
         command = [shutil.copy(program, tools), "--work-path", data]
         (home / "custom/conf").mkdir(parents=True)
@@ -97,12 +98,6 @@ def _memory():
     """Gitea runs hooks from its data folder, so that must allow programs."""
     shared = Path("/dev/shm")
     return shared if shared.is_dir() and not os.statvfs(shared).f_flag & os.ST_NOEXEC else None
-
-
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Gitea:

@@ -15,6 +15,8 @@ from xml.etree import ElementTree
 
 import boto3
 
+from tests.support.ports import free_ports
+
 REGION = "eu-west-1"
 ACCOUNT = "123456789012"
 USER_DATA = base64.b64encode(b"#!/bin/sh\njoin --token planted-secret\n").decode()
@@ -90,9 +92,7 @@ class Moto:
 @contextmanager
 def moto_server():
     """Starting takes seconds, so share one among tests and give their groups different names."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

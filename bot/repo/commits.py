@@ -1,6 +1,7 @@
 """The bot's commits, written as a fast-import stream: one process for any number of files, and no index."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -47,6 +48,11 @@ def batch_contents(output: bytes) -> list[bytes]:
     while (size := stream.readline().split()[-1:]) and size[0].isdigit():
         contents.append(stream.read(int(size[0]) + 1)[:-1])
     return contents
+
+
+def committed_at(commit: bytes) -> float | None:
+    found = re.search(rb"^committer .* (\d+) [+-]\d+$", commit, re.MULTILINE)
+    return float(found[1]) if found else None
 
 
 def _data(content: bytes) -> bytes:

@@ -12,7 +12,7 @@ HEADS: Final = "refs/heads/"
 NAMESPACE: Final = "poolwarden/"
 
 _UNSAFE_IN_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[./]$|^/|^$")
-_RESERVED = ("state", "roots")
+_RESERVED = ("state", "holds", "roots")
 
 
 class Layout:
@@ -24,6 +24,7 @@ class Layout:
         self.folder = f"{self.root}/" if self.root else ""
         self._prefix = f"{NAMESPACE}roots/{_slug(self.root)}/" if self.root else NAMESPACE
         self.state_ref = f"{HEADS}{self._prefix}state"
+        self.holds_ref = f"{HEADS}{self._prefix}holds"
         self.lease_ref = f"refs/{self._prefix}lease"
 
     def branch(self, topic: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from bot.core.errors import PoolwardenError
+from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.state import State
 from bot.core.ports.clock import Clock
 from bot.core.ports.repo import BranchView, Commit, Snapshot, Writer
@@ -13,6 +14,7 @@ from bot.repo.branches import view_heads
 from bot.repo.cache import Cache
 from bot.repo.endpoint import Endpoint
 from bot.repo.history import commits_since
+from bot.repo.holds_branch import HoldsBranch
 from bot.repo.layout import HEADS, NAMESPACE, Layout
 from bot.repo.lease import Lease
 from bot.repo.mirror import Mirror, RemoteRefs
@@ -41,6 +43,7 @@ class GitRepository:
         self._lease_ttl = lease_ttl
         self._mirror = Mirror(self._endpoint, Cache(cache_dir, self._endpoint.url), on_request)
         self._state = StateBranch(self._mirror, self._layout.state_ref)
+        self.holds = HoldsBranch(self._mirror, self._layout.holds_ref, clock)
         self._tree: CommitTree | None = None
         self._views: dict[tuple[str, str], BranchView] = {}
         """By base commit and head."""
@@ -65,21 +68,23 @@ class GitRepository:
                 f"{self._mirror.url} has no branch {base_branch!r}. Push it, or name another base branch."
             )
         branches = self._layout.topics(listing.refs)
-        refs = [HEADS + base_branch, self._layout.state_ref, *map(self._layout.ref, branches)]
-        self._mirror.download({ref: listing.refs[ref] for ref in refs if ref in listing.refs})
+        self._download_stored(listing, HEADS + base_branch, *map(self._layout.ref, branches))
         tree = self._tree_of(commit)
         if self._layout.root and tree.empty:
             raise PoolwardenError(
                 f"The branch {base_branch} has no folder {self._layout.root}. Push it, or correct --root."
             )
-        state = self._state.load(listing.refs.get(self._layout.state_ref))
-        return Snapshot(base_branch, commit, tree, state, branches)
+        state, holds = self._load_stored(listing)
+        return Snapshot(base_branch, commit, tree, state, branches, holds)
 
     def read_state(self) -> State:
-        head = self._mirror.list_refs().refs.get(self._layout.state_ref)
-        if head is not None:
-            self._mirror.download({self._layout.state_ref: head})
-        return self._state.load(head)
+        return self.read_stored()[0]
+
+    def read_stored(self) -> tuple[State, ManualHolds]:
+        """The bot's two branches, without the base branch."""
+        listing = self._mirror.list_refs()
+        self._download_stored(listing)
+        return self._load_stored(listing)
 
     def history(self, snapshot: Snapshot, since: str, limit: int) -> Sequence[Commit] | None:
         return commits_since(self._mirror, self._layout.folder, since, snapshot.commit, limit)
@@ -105,6 +110,14 @@ class GitRepository:
     def close(self) -> None:
         """Free the cache for another process."""
         self._mirror.close()
+
+    def _download_stored(self, listing: RemoteRefs, *also: str) -> None:
+        refs = [self._layout.state_ref, self._layout.holds_ref, *also]
+        self._mirror.download({ref: listing.refs[ref] for ref in refs if ref in listing.refs})
+
+    def _load_stored(self, listing: RemoteRefs) -> tuple[State, ManualHolds]:
+        head = listing.refs.get
+        return self._state.load(head(self._layout.state_ref)), self.holds.load(head(self._layout.holds_ref))
 
     def _tree_of(self, commit: str) -> CommitTree:
         tree = self._tree

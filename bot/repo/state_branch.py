@@ -1,12 +1,11 @@
 """The state branch as it was last fetched or saved, which is what the next save builds on."""
 
-import re
 import threading
 from dataclasses import replace
 
 from bot.core.errors import StateUnreadable
 from bot.core.model.state import State
-from bot.repo.commits import Draft, File
+from bot.repo.commits import Draft, File, committed_at
 from bot.repo.layout import HEADS
 from bot.repo.lease import BranchUpdate, Lease
 from bot.repo.mirror import Mirror
@@ -52,5 +51,4 @@ class StateBranch:
                 "Revert it to its last good commit, or delete it to start from first contact."
             )
         content, commit = self._mirror.read([entry.digest, head])
-        committed = re.search(rb"^committer .* (\d+) [+-]\d+$", commit, re.MULTILINE)
-        return content, float(committed[1]) if committed else None
+        return content, committed_at(commit)

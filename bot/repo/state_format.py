@@ -1,4 +1,4 @@
-"""The state file: versioned JSON with one line for each group, so that its log reads as an audit trail."""
+"""The state file: versioned JSON with a line for each group and report, so that its log is an audit trail."""
 
 import json
 import reprlib
@@ -7,13 +7,14 @@ from typing import Any, Final
 from pydantic import TypeAdapter, ValidationError
 
 from bot.core.errors import StateUnreadable
-from bot.core.model.state import Notices, Record, State
+from bot.core.model.state import Notices, Record, Report, State
 from bot.repo.unknown_keys import copy_unknown_keys
 
 STATE_FILE: Final = "state.json"
 VERSION: Final = 1
 
 _RECORDS = TypeAdapter(dict[str, Record])
+_REPORTS = TypeAdapter(dict[str, Report])
 _NOTICES = TypeAdapter(Notices)
 _STATE = TypeAdapter(State)
 _REMEDY = "Revert the state branch to its last good commit, or delete it to start from first contact."
@@ -25,13 +26,16 @@ def encode(state: State, *, replacing: bytes | None = None) -> bytes:
         "version": VERSION,
         "groups": _RECORDS.dump_python(state.groups, mode="json", exclude_defaults=True),
         "notices": _NOTICES.dump_python(state.notices, mode="json", exclude_defaults=True),
+        "reports": _REPORTS.dump_python(state.reports, mode="json", exclude_defaults=True),
     }
     if replacing is not None:
         copy_unknown_keys(_parse(replacing), document)
     if not document["notices"]:
         del document["notices"]
     version, groups = document.pop("version"), ",\n".join(_lines(document.pop("groups")))
-    rest = "".join(f",\n{line}" for line in _lines(document))
+    reports = ",\n".join(_lines(document.pop("reports")))
+    rest = f',\n"reports": {{\n{reports}\n}}' if reports else ""
+    rest += "".join(f",\n{line}" for line in _lines(document))
     return f'{{"version": {version}, "groups": {{\n{groups}\n}}{rest}}}\n'.encode()
 
 
@@ -46,7 +50,8 @@ def decode(content: bytes) -> State:
         raise StateUnreadable(f"{STATE_FILE} has no format version. {_REMEDY}")
     try:
         return _STATE.validate_python(
-            {"groups": document.get("groups"), "notices": document.get("notices", {})}
+            {"groups": document.get("groups")}
+            | {key: document.get(key, {}) for key in ("notices", "reports")}
         )
     except ValidationError as error:
         raise StateUnreadable(_explain(error)) from None

@@ -9,7 +9,7 @@ from functools import cache
 from types import UnionType
 from typing import Any, Final, Union, get_args, get_origin, get_type_hints
 
-from bot.core.model.state import Intent, Merge, Notices, Record
+from bot.core.model.state import Intent, Merge, Notices, Record, Report
 
 Json = dict[str, Any]
 
@@ -18,9 +18,10 @@ _IDENTIFIED_BY: Final = {Intent: "started_at", Merge: "number"}
 
 
 def copy_unknown_keys(old: Json, new: Json) -> None:
-    """Both are whole state files, parsed. `new` is changed in place, and has `groups` and `notices`."""
+    """Both are whole state files, parsed. `new` is changed in place, and has every known key."""
     new |= {key: value for key, value in old.items() if key not in new}
     _copy(Notices, old.get("notices"), new["notices"])
+    _copy(dict[str, Report], old.get("reports"), new["reports"])
     before, after = old["groups"], new["groups"]
     removed = {record["pool"]: record for key, record in before.items() if key not in after}
     for key, record in after.items():

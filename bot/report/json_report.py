@@ -3,7 +3,10 @@
 import json
 from typing import Any
 
+from bot.core.durations import iso_time
+from bot.core.model.author import Author
 from bot.core.model.catalog import Problem
+from bot.core.model.manual_holds import ManualHold
 from bot.core.model.outcome import Forecast, Outcome, PoolOutcome
 from bot.core.model.proposal import ProposalLink
 
@@ -17,6 +20,10 @@ def render_json(outcome: Outcome) -> str:
         "namesProposal": outcome.names_proposal and _link(outcome.names_proposal),
         "commit": outcome.commit,
     }
+    return as_json(document)
+
+
+def as_json(document: dict[str, Any]) -> str:
     # A workflow runner obeys "##[" anywhere in a line. Escaped, it still reads back as the same text.
     return json.dumps(document, indent=2).replace("##[", "##\\u005b") + "\n"
 
@@ -40,6 +47,7 @@ def _pool(pool: PoolOutcome) -> dict[str, Any]:
                 "origin": each.origin,
                 "action": each.action,
             }
+            | ({"author": author_json(each.author)} if each.author else {})
             for each in pool.changes
         ],
         "staleNodes": pool.stale_nodes,
@@ -47,6 +55,21 @@ def _pool(pool: PoolOutcome) -> dict[str, Any]:
         "done": pool.done,
         "forecast": pool.forecast and _forecast(pool.forecast),
         "proposal": pool.proposal and _link(pool.proposal),
+        "hold": pool.hold and hold_json(pool.hold),
+    }
+
+
+def author_json(author: Author) -> dict[str, Any]:
+    return {"who": author.who, "tool": author.tool or None, "at": iso_time(author.at)}
+
+
+def hold_json(hold: ManualHold) -> dict[str, Any]:
+    return {
+        "since": iso_time(hold.since),
+        "until": iso_time(hold.ends),
+        "by": hold.by or None,
+        "reason": hold.reason,
+        "tagOn": hold.tag_on or None,
     }
 
 

@@ -39,7 +39,7 @@ def change_table(changes: Sequence[Change], *, with_action: bool = True) -> Iter
     yield "|---|---|---|---|" + ("---|" if with_action else "")
     for change in changes:
         git, live = phrases.show_values(change)
-        row = f"| {code(change.field)} | {code(git)} | {code(live)} | {phrases.WHO[change.origin]} |"
+        row = f"| {code(change.field)} | {code(git)} | {code(live)} | {prose(phrases.who_changed(change))} |"
         yield row + (f" {phrases.WHAT[change.action]} |" if with_action else "")
 
 

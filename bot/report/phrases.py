@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Mapping
 
+from bot.core.durations import format_time
+from bot.core.model.author import Author
 from bot.core.model.fields import RETIRE, as_names, field_named
 from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
@@ -36,6 +38,15 @@ def printable(text: str) -> str:
     """On one line, with nothing that a terminal, a browser or a workflow runner would obey."""
     escaped = _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else ascii(match[0])[1:-1], text)
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", escaped)
+
+
+def who_changed(change: Change) -> str:
+    """It may hold the cloud's text."""
+    return f"{WHO[change.origin]} {by_whom(change.author)}" if change.author else WHO[change.origin]
+
+
+def by_whom(author: Author) -> str:
+    return f"by {author.who}{f' with {author.tool}' if author.tool else ''}, {format_time(author.at)}"
 
 
 def show_values(change: Change) -> tuple[str, str]:

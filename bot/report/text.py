@@ -78,7 +78,7 @@ def _change(change: Change, *, creating: bool) -> Iterator[Line]:
     if creating:
         yield Line(f"  + {change.field}: {git}", "green")
         return
-    yield Line(f"  {change.field}: {phrases.WHO[change.origin]}; {phrases.WHAT[change.action]}")
+    yield Line(f"  {change.field}: {phrases.who_changed(change)}; {phrases.WHAT[change.action]}")
     sides = [f"live  {live}", f"git   {git}"]
     if change.action is Action.REPORT:
         yield from (Line(f"      {side}") for side in reversed(sides))

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from bot.core.model.author import Author
 from bot.core.model.catalog import Problem, Settings
+from bot.core.model.manual_holds import ManualHold
 from bot.core.model.policy import Action
 from bot.core.model.pool import Location, Source
 from bot.core.model.proposal import ProposalLink
@@ -29,6 +31,8 @@ class Change:
     live: Value
     origin: Origin
     action: Action
+    author: Author | None = None
+    """Who gave it the live value, once the cloud's audit log has said."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +70,7 @@ class PoolOutcome:
     """What this pass did, in order."""
     in_flight: bool = False
     """Another step is due soon without anyone's help."""
+    hold: ManualHold | None = None
 
 
 @dataclass(frozen=True, slots=True)

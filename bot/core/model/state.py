@@ -6,6 +6,8 @@ The fields' names are the keys of the stored JSON, so none may be renamed.
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from bot.core.model.author import Author
+from bot.core.model.manual_holds import ManualHold
 from bot.core.model.pool import Location
 from bot.core.values import Value
 
@@ -25,6 +27,20 @@ class Seen:
     live: Value
     origin: Origin | None = None
     """Who caused the difference or the stale nodes, if there were any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """One field's difference from Git, from when it was first seen until the two next agree."""
+
+    began: float
+    inherited: bool = False
+    """It was there at first contact or before this key existed, so it may be older than `began`."""
+    after: float | None = None
+    """When the live value before the present one was first seen, if that is known."""
+    author: Author | None = None
+    searched: bool = False
+    """The audit log has had its time to name an author."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +168,62 @@ class Record:
     """The group's, so that one made again under its name doesn't inherit the record."""
     known_at: float | None = None
     """For a record that was stored without that: a time by which it existed."""
+    changed_at: dict[str, float] = field(default_factory=dict)
+    """By field, when its live value was first seen. Only for those that have been seen to change."""
+    drift: dict[str, Drift] = field(default_factory=dict)
+    """By field."""
+    hold_tags: dict[str, float] = field(default_factory=dict)
+    """By the value of a hold tag, when it was first seen. Its 30 days run from then."""
+    revert_comment: int | None = None
+    """The last comment whose request for a revert has been taken up."""
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    git: Value
+    live: Value
+    origin: str
+    action: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReportedPull:
+    """A pool's proposal."""
+
+    branch: str
+    standing: str
+    number: int | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Where a pool stands that is out of sync or held. It is for people, and bears on no decision.
+
+    Statuses and the like are plain text here, so that one from a newer version can still be shown.
+    """
+
+    status: str
+    since: float
+    """When it took that status."""
+    message: str = ""
+    """Empty while it is rolling, as that message changes with every step."""
+    changes: dict[str, Difference] = field(default_factory=dict)
+    """By field. While it is rolling, `live` is the value that the change began from."""
+    pull: ReportedPull | None = None
+    hold: ManualHold | None = None
+    replaces_nodes: bool = False
+    """It is rolling, and nodes are being replaced."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    """A change that has ended, and that no notification has told of yet."""
+
+    pool: str
+    reverted: bool
+    changes: str
+    """As in "count 8 -> 3"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +234,7 @@ class Merge:
     pools: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each pool that it changed, a digest of each field's new value."""
     told: str = ""
-    """A digest of the pools that its comment gives as blocked."""
+    """A digest of what its comment says of each pool. Empty while it has none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +248,12 @@ class Notices:
     """A digest of the issue's body. Empty while it is closed, and None while none is kept."""
     refused_at: float | None = None
     """When the forge refused that body."""
+    alerted: dict[str, str] = field(default_factory=dict)
+    """By pool or broken file, the status that the last notification gave: blocked, missing or error."""
+    finished: dict[str, Finished] = field(default_factory=dict)
+    """By pool and kind."""
+    audit_denied: list[str] = field(default_factory=list)
+    """A digest of each refusal to show an audit log that has been reported."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,3 +263,5 @@ class State:
     notices: Notices = field(default_factory=Notices)
     saved_at: float | None = field(default=None, compare=False)
     """When it was last written. It isn't stored in the file."""
+    reports: dict[str, Report] = field(default_factory=dict)
+    """By pool."""

@@ -1,9 +1,10 @@
 """The Git port. Anyone may read; only the holder of the lease is given the means to write."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
 
@@ -18,6 +19,7 @@ class Snapshot:
     state: State
     branches: Mapping[str, str]
     """The head of each of this root's proposal branches, by topic."""
+    holds: ManualHolds = field(default_factory=ManualHolds)
 
 
 @dataclass(frozen=True, slots=True)

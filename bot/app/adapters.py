@@ -17,13 +17,15 @@ from bot.core.model.providers import PROVIDERS
 from bot.core.ports.clock import Clock
 from bot.core.ports.cloud import Cloud
 from bot.core.ports.cluster import Clusters
+from bot.core.ports.comments import HasComments
 from bot.core.ports.factory import CloudFactory
 from bot.core.ports.requests import OnRequest, ignore_request
 from bot.core.ports.wording import Progress
-from bot.engine.reconcile import Pass
-from bot.engine.wiring import Options, Ports
+from bot.engine.reconcile import Pass, fetch_base
+from bot.engine.wiring import OperatorPorts, Options, Ports, with_globs_expanded
 from bot.forge.access import forge_access
 from bot.repo.repository import GitRepository
+from bot.report.operator import MarkdownWording
 from bot.report.pull_requests import PullRequestWording
 from bot.specs.loader import YamlSpecs
 
@@ -110,9 +112,14 @@ def reconciler(
         repository = stack.enter_context(
             closing(open_repository(remote, root, adapters.clock, adapters.on_request))
         )
-        forge = stack.enter_context(closing(access.forge())) if access else None
+        forge = stack.enter_context(closing(access.forge(adapters.clock.now))) if access else None
+
+        comments = forge.comments if isinstance(forge, HasComments) else None
+        operator = OperatorPorts(repository.holds, repository.merges, MarkdownWording(root), comments)
 
         def run_pass(options: Options, progress: Progress) -> Outcome:
-            return Pass(adapters.ports(progress), repository, forge, PullRequestWording(root), options).run()
+            specs, wording = adapters.specs, PullRequestWording(root)
+            options = with_globs_expanded(options, lambda: specs.load(fetch_base(repository, specs).tree))
+            return Pass(adapters.ports(progress), repository, forge, wording, options, operator).run()
 
         yield run_pass

@@ -11,15 +11,17 @@ from bot.app.arguments import root_folder
 from bot.app.checkout import Checkout
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Problem
-from bot.core.model.outcome import Outcome
+from bot.core.model.manual_holds import ManualHolds
+from bot.core.model.outcome import Outcome, Status
 from bot.core.model.state import State
 from bot.core.ports.wording import Progress
 from bot.engine import plan as engine
 from bot.engine.review import NOTHING_CHANGED, plan_changes
-from bot.engine.wiring import Options
+from bot.engine.wiring import Options, with_globs_expanded
 from bot.forge.access import forge_access
 from bot.repo.clone import tree_at_fork
 from bot.repo.remote import locate_clone
+from bot.report.commands import AFTER_MERGE
 from bot.report.markdown import render_markdown, titled
 from bot.specs.worktree import WorkTree
 
@@ -65,17 +67,18 @@ def plan_tree(
     changed_since: str | None = None,
 ) -> Outcome:
 
-    checkout, state = Checkout.find(path, root), State()
+    checkout, state, holds = Checkout.find(path, root), State(), ManualHolds()
     earlier = None if changed_since is None else tree_at_fork(checkout.folder, changed_since)
     if checkout.origin:
         progress.phase("Reading the state")
         with closing(open_repository(checkout.origin, checkout.root, adapters.clock)) as repository:
-            state = repository.read_state()
+            state, holds = repository.read_stored()
     ports, present = adapters.ports(progress), (WorkTree(checkout.folder), state, checkout.default_owner())
+    options = with_globs_expanded(Options(pools, holds=holds), lambda: ports.specs.load(present[0]))
     if earlier:
-        outcome = plan_changes(ports, earlier, *present, Options(pools))
+        outcome = plan_changes(ports, earlier, *present, options)
     else:
-        outcome = engine.plan(ports, *present, Options(pools))
+        outcome = engine.plan(ports, *present, options)
     if not checkout.origin and any(pool.changes for pool in outcome.pools):
         return replace(outcome, notes=(*outcome.notes, _NO_STATE))
     return outcome
@@ -91,6 +94,8 @@ def _comment(folder: Path, number: int, outcome: Outcome) -> None:
             "--comment needs GITHUB_TOKEN, and a clone whose origin is on GITHUB_API_URL's host."
         )
     body = titled("plan", root, render_markdown(outcome))
+    if any(pool.status is Status.PENDING for pool in outcome.pools):
+        body += f"\n{AFTER_MERGE}\n"
     with closing(access.forge()) as forge:
         forge.ensure_comment(
             number, f"plan/{root}", body, create=outcome.failed or NOTHING_CHANGED not in outcome.notes

@@ -9,6 +9,7 @@ from dataclasses import replace
 from bot.core.compare.assessment import Assessment, assess, idle_decision
 from bot.core.compare.flapping import explain_flapping, with_reverts_counted
 from bot.core.compare.schedules import may_be_scheduled
+from bot.core.freeze import freeze
 from bot.core.lifecycle import decide_absent, decide_retirement
 from bot.core.model.fields import MAX, MIN, field_named, is_setting
 from bot.core.model.group import Operation
@@ -41,6 +42,22 @@ from bot.core.values import digest
 
 
 def decide(situation: Situation) -> Decision:
+    if hold := next((each for each in situation.holds if each.manual), None):
+        unheld = replace(situation, holds=(), revert=False, revert_request=None)
+        return freeze(unheld, hold, _decide(unheld))
+    return _decide(situation)
+
+
+def is_paused_by_drift(situation: Situation) -> bool:
+    group, intent = situation.binding.group, open_intent(situation)
+    if group is None or intent is None or situation.pool.retire:
+        return False
+    assessment = assess(situation, group)
+    has_begun = find_phase(situation, assessment).has_work_to_undo
+    return has_begun and bool(interference(assessment.findings, intent.found))
+
+
+def _decide(situation: Situation) -> Decision:
     group = situation.binding.group
     if group is None:
         return decide_absent(situation)

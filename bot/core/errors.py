@@ -32,6 +32,10 @@ class Conflict(TemporaryError):
     """The thing changed since it was read, and nothing was written. Read it again and decide afresh."""
 
 
+class HoldPlaced(Conflict):
+    """Someone has placed a hold since the pools were decided."""
+
+
 class LeaseHeld(TemporaryError):
     """Another process is the writer. The message says who, and until when."""
 

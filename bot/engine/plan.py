@@ -12,6 +12,7 @@ from bot.engine.wiring import Options, Ports
 
 def plan(ports: Ports, tree: Tree, state: State, default_owner: str, options: Options) -> Outcome:
     decisions = PoolDecisions(ports, options, default_owner)
+    decisions.manual_holds = options.holds
     ports.progress.phase("Reading the specs")
     catalog = ports.specs.load(tree)
     ports.progress.phase("Reading the clouds")

@@ -4,26 +4,32 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
-from bot.core.errors import Conflict, LeaseHeld, LeaseLost, PoolwardenError, TemporaryError
+from bot.core.errors import Conflict, HoldPlaced, LeaseHeld, LeaseLost, PoolwardenError, TemporaryError
 from bot.core.model.catalog import Problem
-from bot.core.model.outcome import Outcome, PoolOutcome, Status
+from bot.core.model.outcome import Outcome
 from bot.core.model.state import State
 from bot.core.ports.forge import Forge
 from bot.core.ports.repo import Repository, Snapshot, Writer
+from bot.core.ports.specs import Specs
 from bot.core.ports.wording import Wording
+from bot.engine.commands.runner import CommandRunner
+from bot.engine.notices.authors import AuthorSearch
 from bot.engine.notices.notifier import NoticeTask, Notifier
 from bot.engine.pools.audit import differs_beyond_timers, log_message
 from bot.engine.pools.background import PATIENCE, TICK, Call
-from bot.engine.pools.decisions import PoolDecisions, PoolEntry
-from bot.engine.pools.executor import Executor, is_harmless
+from bot.engine.pools.decisions import PoolDecisions
+from bot.engine.pools.executor import Executor
+from bot.engine.pools.manual import bear_the_same, holds_more
 from bot.engine.pools.observer import Observer
-from bot.engine.pools.summary import describe, summarise, with_forecast, with_name_due
-from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC
+from bot.engine.pools.summary import with_forecast
+from bot.engine.pulls.edits import NAMES_TOPIC
 from bot.engine.pulls.spec_writer import SpecWriter
 from bot.engine.pulls.sync import PullRequestSync
-from bot.engine.wiring import Options, Ports
+from bot.engine.standings import Standings
+from bot.engine.wiring import OperatorPorts, Options, Ports
 
 PUSH_RACES: Final = 5
 TIMERS_SAVED_EVERY: Final = 300.0
@@ -31,22 +37,61 @@ LEASE_CHECKED_EVERY: Final = 10.0
 CALLS_CHECKED_EVERY: Final = 0.5
 ALL_READ_EVERY: Final = 300.0
 OLDEST_READ_REPORTED: Final = 30.0
+HOLDS_FRESH_FOR: Final = 1.0
 NOTICES_ONLY: Final = "Keep track of comments and the dashboard"
+
+
+def fetch_base(repository: Repository, specs: Specs) -> Snapshot:
+    """The default branch's settings may name another."""
+    snapshot = repository.fetch()
+    settings = specs.settings(snapshot.tree)
+    if settings and settings.base_branch not in (None, snapshot.base_branch):
+        return repository.fetch(settings.base_branch)
+    return snapshot
 
 
 class Pass:
     """One run of `reconcile`. Nothing in it outlives `run`: the next pass starts from Git and the cloud."""
 
     def __init__(
-        self, ports: Ports, repository: Repository, forge: Forge | None, wording: Wording, options: Options
+        self,
+        ports: Ports,
+        repository: Repository,
+        forge: Forge | None,
+        wording: Wording,
+        options: Options,
+        operator: OperatorPorts | None = None,
     ) -> None:
         self._ports, self._repository, self._options = ports, repository, options
         self._decisions = PoolDecisions(ports, options, repository.default_owner, PATIENCE)
         self._executor = Executor(ports, self._decisions, PATIENCE)
         self._spec_writer = SpecWriter(
-            ports, options, self._decisions, PullRequestSync(repository, forge), wording
+            ports, options, self._decisions, PullRequestSync(repository, forge), wording, operator
         )
-        self._notifier = Notifier(ports, options, self._decisions, repository, forge, wording)
+        self._notifier = Notifier(
+            ports,
+            options,
+            self._decisions,
+            repository,
+            forge,
+            wording,
+            operator.wording if operator else None,
+        )
+        self._standings = Standings(options, self._decisions, self._executor, self._spec_writer)
+        self._operator, self._authors = operator, AuthorSearch(ports, self._decisions)
+        self._commands: CommandRunner | None = None
+        if forge and operator and operator.comments:
+            self._commands = CommandRunner(
+                ports,
+                options,
+                self._decisions,
+                repository,
+                forge,
+                operator.comments,
+                operator,
+                lambda: self._notifier.followed,
+            )
+        self._hold_placed = False
         self._deadline = ports.clock.now() + options.wait
         self._writer: Writer | None = None
         self._failure: PoolwardenError | None = None
@@ -60,10 +105,11 @@ class Pass:
 
     def run(self) -> Outcome:
         """Raises PoolwardenError if the repository can't be read at all."""
-        self._read_everything(self._first_fetch())
+        self._ports.progress.phase("Fetching the repository")
+        self._read_everything(fetch_base(self._repository, self._ports.specs))
         if not self._options.dry_run:
             try:
-                self._work(self._write_what_is_due)
+                self._work(self._begin)
                 while stage := self._next_stage():
                     self._work(stage)
                 if self._failure is None:
@@ -86,8 +132,16 @@ class Pass:
             return None
         return self._wait_and_step if in_time and decisions.awaited else self._await_last_calls
 
+    def _begin(self) -> None:
+        if self._commands and self._commands.run(self._snapshot):
+            self._catch_up(set(), fetch=True)
+        self._write_what_is_due()
+
     def _wind_up(self) -> None:
         self._executor.finish()
+        if not self._options.stopping() and self._authors.search(wait=True):
+            self._review()
+            self._write_what_is_due()
         self._save_state()
 
     def _stop_writing(self) -> None:
@@ -117,14 +171,6 @@ class Pass:
             if isinstance(error, LeaseLost):
                 self._writer = None
 
-    def _first_fetch(self) -> Snapshot:
-        self._ports.progress.phase("Fetching the repository")
-        snapshot = self._repository.fetch()
-        settings = self._ports.specs.settings(snapshot.tree)
-        if settings and settings.base_branch not in (None, snapshot.base_branch):
-            return self._repository.fetch(settings.base_branch)
-        return snapshot
-
     def _fetch(self) -> Snapshot:
         return self._repository.fetch(self._snapshot.base_branch)
 
@@ -133,31 +179,54 @@ class Pass:
         self._snapshot, self._saved = snapshot, snapshot.state
         catalog = self._ports.specs.load(snapshot.tree)
         self._ports.progress.phase("Reading the clouds")
+        self._decisions.manual_holds, self._hold_placed = snapshot.holds, False
         self._decisions.read_all(catalog, state or snapshot.state, keep_reads=state is not None)
         self._notifier.review(snapshot, state or snapshot.state)
-        self._spec_writer.review(snapshot)
+        self._review()
+
+    def _review(self) -> None:
+        self._authors.amend_records()
+        self._notifier.note_denials(self._authors.denials)
+        self._spec_writer.review(self._snapshot)
+        while self._spec_writer.merged_over:
+            self._notifier.follow(*self._spec_writer.merged_over.pop())
 
     def _catch_up(self, keys: set[str], *, fetch: bool) -> None:
         """Read the pools in `keys` again; all of them if Git has moved."""
+        fetch = fetch or self._hold_placed
         snapshot = self._fetch() if fetch else self._snapshot
+        other_holds = self._hold_placed or not bear_the_same(snapshot.holds, self._snapshot.holds)
         foreign_state = fetch and snapshot.state != self._saved
-        if snapshot.commit != self._snapshot.commit or foreign_state:
+        if snapshot.commit != self._snapshot.commit or foreign_state or other_holds:
             self._executor.finish()
+            if other_holds:  # steps that a hold cut short are due again
+                self._executor.paused()
             self._read_everything(snapshot, None if foreign_state else self._notifier.state)
         else:
             self._snapshot = snapshot
             self._decisions.read_again(keys | self._executor.take_up())
-            self._spec_writer.review(snapshot)
+            self._review()
 
     def _is_anything_due(self) -> bool:
+        self._notifier.update_reports(self._standings.of_remarkable().pools, ending=self._is_ending())
         state_is_due = (
-            differs_beyond_timers(self._decisions.state, self._saved)
+            differs_beyond_timers(self._decisions.state, self._saved) or self._is_news_unsaved()
             if self._writer
             else self._notifier.state != self._saved
         )
         return (
             bool(self._executor.due()) or self._are_edits_due() or state_is_due or bool(self._notices_due())
         )
+
+    def _is_news_unsaved(self) -> bool:
+        """While a pass goes on, `status` shows what it has saved."""
+        return not self._is_ending() and self._notifier.state.reports != self._saved.reports
+
+    def _is_ending(self) -> bool:
+        decisions = self._decisions
+        ending = self._ports.clock.now() >= self._deadline or not decisions.in_flight
+        waits = decisions.pending or decisions.writing or self._is_last_look_due()
+        return ending and not (waits or self._executor.due())
 
     def _are_edits_due(self) -> bool:
         plan = self._spec_writer.plan
@@ -166,12 +235,7 @@ class Pass:
         return self._spec_writer.has_work and not (rewrites_names and self._decisions.unread)
 
     def _notices_due(self) -> list[NoticeTask]:
-        decisions = self._decisions
-        ending = self._ports.clock.now() >= self._deadline or not decisions.in_flight
-        ending = ending and not (decisions.pending or decisions.writing or self._is_last_look_due())
-        return self._notifier.tasks(
-            lambda: summarise(self._decisions, self._options, self._pools()), ending=ending
-        )
+        return self._notifier.tasks(partial(self._standings.of_all, self._failure), ending=self._is_ending())
 
     def _write_what_is_due(self) -> None:
         while self._is_anything_due() and not self._options.stopping():
@@ -200,7 +264,7 @@ class Pass:
             self._save_state()
         if due:
             self._ports.progress.phase("Applying changes")
-            self._executor.perform(due, writer.check)
+            self._executor.perform(due, partial(self._check_before_write, writer))
             self._catch_up(set(), fetch=False)
         if self._are_edits_due():
             try:
@@ -213,12 +277,21 @@ class Pass:
         elif not self._executor.due():
             for task in self._notices_due():
                 task(writer, self._save_state)
+            if self._is_news_unsaved():
+                self._save_state()
+
+    def _check_before_write(self, writer: Writer) -> None:
+        """Called from the executor's threads."""
+        writer.check()
+        if self._operator and holds_more(self._operator.holds.read(HOLDS_FRESH_FOR), self._snapshot.holds):
+            self._hold_placed = True
+            raise HoldPlaced("A hold has just been placed, so every pool is decided again.")
 
     def _save_state(self) -> None:
         state = self._notifier.state
         if self._writer and state != self._saved:
-            of_groups = state.groups != self._saved.groups
-            self._writer.save_state(state, log_message(self._saved, state) if of_groups else NOTICES_ONLY)
+            of_pools = (state.groups, state.reports) != (self._saved.groups, self._saved.reports)
+            self._writer.save_state(state, log_message(self._saved, state) if of_pools else NOTICES_ONLY)
             self._saved, self._saved_at = state, self._ports.clock.now()
 
     def _wait_and_step(self) -> None:
@@ -227,7 +300,7 @@ class Pass:
         # The service publishes and starts afresh once a pass waits, which would starve a slow source.
         if following and not decisions.unread & decisions.awaited:
             keys = sorted(decisions.in_flight)
-            self._ports.progress.waiting([self._describe(key, decisions.entries[key]) for key in keys])
+            self._ports.progress.waiting([self._standings.of(key, self._failure) for key in keys])
         wake = min(clock.now() + self._options.poll, self._deadline)
         while (left := wake - clock.now()) > 0 and not self._options.stopping():
             if self._failure or decisions.in_flight - decisions.writing - set(decisions.pending):
@@ -244,6 +317,9 @@ class Pass:
         self._executor.paused()
         self._has_looked_last &= not following
         old = decisions.older_than(ALL_READ_EVERY) if following else set()
+        if self._commands:
+            self._commands.run(self._snapshot)
+        self._authors.search(wait=False)
         self._catch_up(decisions.in_flight | old, fetch=True)
         self._write_what_is_due()
 
@@ -265,7 +341,7 @@ class Pass:
             self._take_up_calls()
         else:
             self._decisions.take_up(give_up=True)
-            self._spec_writer.review(self._snapshot)
+            self._review()
             self._write_what_is_due()
 
     def _is_last_look_due(self) -> bool:
@@ -279,36 +355,19 @@ class Pass:
         self._catch_up(self._decisions.older_than(OLDEST_READ_REPORTED), fetch=True)
         self._write_what_is_due()
 
-    def _describe(self, key: str, entry: PoolEntry) -> PoolOutcome:
-        spec_writer, outcome = self._spec_writer, describe(entry)
-        done = list(self._executor.done.get(key, ()))
-        if key in spec_writer.names_written:
-            done.append(f"wrote cloudName: {spec_writer.names_written[key]}")
-        outcome = replace(outcome, done=tuple(done), proposal=spec_writer.links.get(DRIFT_TOPIC + key))
-        outcome = with_name_due(outcome, spec_writer.edits.names)
-        if key in spec_writer.edits.failures:
-            return replace(outcome, status=Status.ERROR, message=spec_writer.edits.failures[key])
-        if isinstance(self._failure, LeaseHeld | LeaseLost) and (
-            entry.decision.steps or key in spec_writer.edits.names
-        ):
-            return replace(outcome, status=Status.PENDING, message=str(self._failure))
-        if failure := self._executor.failure(key):
-            status = outcome.status if is_harmless(failure) else Status.ERROR
-            return replace(outcome, status=status, message=str(failure))
-        return outcome
-
-    def _pools(self) -> list[PoolOutcome]:
-        return [
-            self._describe(key, entry) for key, entry in self._decisions.entries.items() if not entry.orphan
-        ]
-
     def _outcome(self) -> Outcome:
-        entries, pools = self._decisions.entries, self._pools()
+        entries, outcome = self._decisions.entries, self._standings.of_all(self._failure)
         if self._options.dry_run:
             observer = Observer(self._ports)
-            pools = [with_forecast(self._ports, observer, entries[pool.name], pool) for pool in pools]
-        outcome = summarise(self._decisions, self._options, pools)
+            pools = (
+                with_forecast(self._ports, observer, entries[pool.name], pool)
+                if pool.name in entries
+                else pool
+                for pool in outcome.pools
+            )
+            outcome = replace(outcome, pools=tuple(pools))
         notes, errors = [*outcome.notes, *self._notifier.notes], list(outcome.errors)
+        notes += self._commands.notes if self._commands else ()
         if isinstance(self._failure, LeaseHeld | LeaseLost):
             notes.append(str(self._failure))
         elif self._failure:

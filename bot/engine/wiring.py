@@ -1,14 +1,21 @@
 """What a pass is given: the adapters behind the ports, and the user's options."""
 
+import fnmatch
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from bot.core.model.catalog import Catalog
+from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import PoolOutcome
 from bot.core.model.pool import Provider
 from bot.core.ports.clock import Clock
 from bot.core.ports.cloud import Cloud
 from bot.core.ports.cluster import Clusters
+from bot.core.ports.comments import Comments
+from bot.core.ports.hold_store import HoldStore
+from bot.core.ports.operator_wording import OperatorWording
 from bot.core.ports.specs import Specs
+from bot.core.ports.trial_merges import TrialMerges
 from bot.core.ports.wording import Progress
 
 
@@ -45,3 +52,25 @@ class Options:
     dry_run: bool = False
     stopping: Callable[[], bool] = lambda: False
     """Asked between steps. The next pass takes up whatever is left."""
+    holds: ManualHolds = field(default_factory=ManualHolds)
+    """For `plan`, which doesn't read Git itself."""
+
+
+def with_globs_expanded(options: Options, load: Callable[[], Catalog]) -> Options:
+    """A pattern that matches nothing is kept, and so reported as a pool that doesn't exist."""
+    if not any(set(name) & set("*?[") for name in options.pools):
+        return options
+    catalog = load()
+    names = [*(pool.name for pool in catalog.pools), *(each.pool for each in catalog.problems if each.pool)]
+    matches = (fnmatch.filter(names, pattern) or [pattern] for pattern in options.pools)
+    return replace(options, pools=frozenset().union(*matches))
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorPorts:
+    """What lets people steer a pass and follow it. A pass works without."""
+
+    holds: HoldStore
+    merges: TrialMerges
+    wording: OperatorWording
+    comments: Comments | None = None

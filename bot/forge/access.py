@@ -1,6 +1,7 @@
 """Decides from the environment whether a remote has a forge, and so whether it may be sent a token."""
 
 import re
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,13 +31,14 @@ class ForgeAccess:
     def token(self) -> str:
         return self._token_source[0]()
 
-    def forge(self) -> Forge:
+    def forge(self, now: Callable[[], float] = time.time) -> Forge:
         # Imported late, so that a command that needs no forge doesn't pay for PyGithub.
         from bot.forge.api import Api
         from bot.forge.github import GitHubForge
 
         token, installation = self._token_source
-        return GitHubForge(Api(self.api_url, token, on_request=self.on_request), self.full_name, installation)
+        api = Api(self.api_url, token, on_request=self.on_request)
+        return GitHubForge(api, self.full_name, installation, now)
 
     @cached_property
     def _token_source(self) -> "tuple[Callable[[], str], Installation | None]":

@@ -4,6 +4,7 @@ Gitea ignores filters, so listings are filtered here. A failed create is never r
 looked up, in case it was made anyway.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,20 +17,33 @@ from bot.core.model.proposal import Proposal
 from bot.core.ports.forge import Dashboard, PullRequest, PullState, digest
 from bot.forge.api import Api, NotFound
 from bot.forge.app import Installation
+from bot.forge.bodies import marker_first, rewritten
+from bot.forge.comments import GitHubComments
 from bot.forge.markers import fields_of, fit_title, mark, text_of
 
 CLOSED_PULLS_READ: Final = 1000
+CLOSED_ISSUES_READ: Final = 50
+_UNRESOLVED: Final = "Could not resolve to a node"
+_TEAM_REMEDY: Final = "A workflow's own token can't ask a team. Name users, or give poolwarden a GitHub App."
 
 Json = dict[str, Any]
 
 
 class GitHubForge:
-    def __init__(self, api: Api, full_name: str, installation: Installation | None = None) -> None:
+    def __init__(
+        self,
+        api: Api,
+        full_name: str,
+        installation: Installation | None = None,
+        now: Callable[[], float] = time.time,
+    ) -> None:
         self._api = api
+        self._now = now
         self._repo = f"/repos/{full_name}"
         self._installation = installation
         self._closed: dict[int, PullRequest] = {}
         self._closed_until = ""
+        self.comments = GitHubComments(api, self._repo, self._is_own, self._pull)
 
     def open_pulls(self) -> Sequence[PullRequest]:
         pulls = [
@@ -63,7 +77,9 @@ class GitHubForge:
             return next((item for item in pulls if _is_same_repo(item) and _branch(item) == branch), None)
 
         # The digest is left out until labels and reviewers are added, so the next pass retries after a crash.
-        text = _title_and_body(proposal, finished=not (settings.labels or settings.reviewers))
+        text = _title_and_body(
+            proposal, None, self._now(), finished=not (settings.labels or settings.reviewers)
+        )
         pull = self._pull(self._create(f"{self._repo}/pulls", {**text, "head": branch, "base": base}, find))
         return (
             self.update_pull(pull, base, proposal, settings)
@@ -74,23 +90,29 @@ class GitHubForge:
     def update_pull(
         self, pull: PullRequest, base: str, proposal: Proposal, settings: PullRequestSettings
     ) -> PullRequest:
-        warning = "" if pull.digest else self._add_labels_and_reviewers(pull.number, settings)
-        change = _title_and_body(proposal, finished=True) | ({} if base == pull.base else {"base": base})
-        item = self._api.call("PATCH", f"{self._repo}/pulls/{pull.number}", change)
+        warning, finished = (
+            ("", True) if pull.digest else self._add_labels_and_reviewers(pull.number, settings)
+        )
+        path = f"{self._repo}/pulls/{pull.number}"
+        since = pull.shown_since if pull.shown_since and pull.is_about(proposal) else self._now()
+        change = _title_and_body(proposal, self._api.call("GET", path)["body"], since, finished=finished)
+        item = self._api.call("PATCH", path, change | ({} if base == pull.base else {"base": base}))
         return replace(self._pull(item), warning=warning)
 
     def withdraw_pull(self, pull: PullRequest, reason: str) -> None:
         path = f"{self._repo}/pulls/{pull.number}"
         item = self._api.call("GET", path)
         if item["state"] == "open":
-            text = f"**Closed by poolwarden.** {reason}\n\n---\n\n{text_of(item['body'])}"
-            body = mark(text, fingerprint=pull.fingerprint, withdrawn="yes")
+            current = marker_first(item["body"])
+            text = f"**Closed by poolwarden.** {reason}\n\n---\n\n{text_of(current)}"
+            lines = fields_of(current).get("lines", "")
+            body = mark(text, fingerprint=pull.fingerprint, withdrawn="yes", lines=lines)
             self._api.call("PATCH", path, {"body": body, "state": "closed"})
 
     def note_pull(self, pull: PullRequest, key: str, body: str) -> None:
         self.ensure_comment(pull.number, f"note/{key}", body)
         path = f"{self._repo}/pulls/{pull.number}"
-        current = self._api.call("GET", path)["body"]
+        current = marker_first(self._api.call("GET", path)["body"])
         self._api.call("PATCH", path, {"body": mark(text_of(current), **fields_of(current) | {"noted": key})})
 
     def ensure_comment(self, number: int, key: str, body: str, *, create: bool = True) -> bool:
@@ -125,18 +147,20 @@ class GitHubForge:
         return _dashboard(issue) if issue else None
 
     def ensure_dashboard(self, root: str, title: str, body: str) -> Dashboard | None:
-        issues, current = f"{self._repo}/issues", self.dashboard(root)
+        issues, issue = f"{self._repo}/issues", self._dashboard_issue(root)
         if not body.strip():
-            if current:
-                closing = {"body": mark("Nothing needs attention.", dashboard=f"/{root}"), "state": "closed"}
-                self._api.call("PATCH", f"{issues}/{current.number}", closing)
+            if issue:
+                last = rewritten(issue["body"], "Nothing needs attention.", dashboard=f"/{root}", empty="yes")
+                self._api.call("PATCH", f"{issues}/{issue['number']}", {"body": last, "state": "closed"})
             return None
-        content = {"title": fit_title(title), "body": mark(body, dashboard=f"/{root}", digest=digest(body))}
-        if current is None:
+        issue = issue or self._emptied_dashboard(root)
+        if issue and _dashboard(issue).shows(body):
+            return _dashboard(issue)
+        text = rewritten(issue["body"] if issue else None, body, dashboard=f"/{root}", digest=digest(body))
+        content = {"title": fit_title(title), "body": text}
+        if issue is None:
             return _dashboard(self._create(issues, content, lambda: self._dashboard_issue(root)))
-        if current.shows(body):
-            return current
-        return _dashboard(self._api.call("PATCH", f"{issues}/{current.number}", content))
+        return _dashboard(self._api.call("PATCH", f"{issues}/{issue['number']}", content | {"state": "open"}))
 
     def check_access(self) -> Sequence[str]:
         try:
@@ -188,8 +212,9 @@ class GitHubForge:
         return fields_of(item["body"]).get(field) == value and self._is_own(item)
 
     def _pull(self, item: Json) -> PullRequest:
-        own = self._is_own(item)
-        fields = fields_of(item["body"]) if own else {}
+        own = self._is_own(item) and _is_same_repo(item)
+        fields = fields_of(marker_first(item["body"])) if own else {}
+        shown_since = fields.get("since", "")
         return PullRequest(
             number=item["number"],
             url=item["html_url"],
@@ -201,14 +226,36 @@ class GitHubForge:
             fingerprint=fields.get("fingerprint", ""),
             digest=fields.get("digest", ""),
             noted=fields.get("noted", ""),
+            drift=frozenset(fields.get("drift", "").split()),
+            shown_since=float(shown_since) if shown_since.isdecimal() else None,
+            merge_commit=item.get("merge_commit_sha") if item["merged_at"] else None,
         )
 
     def _dashboard_issue(self, root: str) -> Json | None:
         filters = {"type": "issues"} if self._api.gitea else {"direction": "asc"}
         for item in self._api.pages(f"{self._repo}/issues", state="open", **filters):
-            if not item.get("pull_request") and self._has_marker(item, "dashboard", f"/{root}"):
+            if self._is_dashboard(item, root):
                 return dict(item)
         return None
+
+    def _emptied_dashboard(self, root: str) -> Json | None:
+        """One that the bot closed lately. Opening it again spares everyone a new issue for each rollout."""
+        filters = {"type": "issues"} if self._api.gitea else {"sort": "updated", "direction": "desc"}
+        closed = islice(
+            self._api.pages(f"{self._repo}/issues", state="closed", **filters), CLOSED_ISSUES_READ
+        )
+        return next(
+            (
+                item
+                for item in closed
+                if self._is_dashboard(item, root) and "empty" in fields_of(item["body"])
+            ),
+            None,
+        )
+
+    def _is_dashboard(self, item: Json, root: str) -> bool:
+        marked = fields_of(marker_first(item["body"])).get("dashboard") == f"/{root}"
+        return marked and not item.get("pull_request") and self._is_own(item)
 
     def _create(self, path: str, content: Json, find: Callable[[], Json | None]) -> Json:
         try:
@@ -220,23 +267,33 @@ class GitHubForge:
                 return found
             raise
 
-    def _add_labels_and_reviewers(self, number: int, settings: PullRequestSettings) -> str:
-        """Add labels and reviewers. Returns what was refused, which is no reason to fail the proposal."""
+    def _add_labels_and_reviewers(self, number: int, settings: PullRequestSettings) -> tuple[str, bool]:
+        """Returns what went wrong, which never fails the proposal, and False if it is worth another try."""
         requests = [(f"issues/{number}/labels", {"labels": list(settings.labels)})] if settings.labels else []
         for reviewer in settings.reviewers:  # One by one, since one bad name spoils a whole request.
             _, is_team, team = reviewer.partition("/")
             who = {"team_reviewers": [team]} if is_team else {"reviewers": [reviewer]}
             requests.append((f"pulls/{number}/requested_reviewers", who))
-        refusals = []
+        refusals, finished = [], True
         for path, content in requests:
             try:
                 self._api.call("POST", f"{self._repo}/{path}", content)
-            except (Refused, AccessDenied) as refusal:
-                if "Could not resolve to a node" in str(refusal):  # GitHub may lag on a new pull request.
-                    raise TemporaryError(str(refusal)) from None
+            except Throttled:
+                raise
+            except (Refused, AccessDenied, TemporaryError) as refusal:
+                # GitHub says the same of a team that the token can't see, and of a very new pull request.
+                unseen_team = (
+                    _UNRESOLVED in str(refusal) and "team_reviewers" in content and "'PR_" not in str(refusal)
+                )
+                passing = isinstance(refusal, TemporaryError) or (
+                    _UNRESOLVED in str(refusal) and not unseen_team
+                )
                 names = ", ".join(name for names in content.values() for name in names)
-                refusals.append(f"Could not add {names}. {refusal}")
-        return " ".join(refusals)
+                refusals.append(
+                    f"Could not add {names}. {refusal} {_TEAM_REMEDY if unseen_team else ''}".strip()
+                )
+                finished &= not passing
+        return " ".join(refusals), finished
 
 
 def _is_same_repo(item: Json) -> bool:
@@ -258,11 +315,19 @@ def _state(item: Json, withdrawn: bool) -> PullState:
     return PullState.WITHDRAWN if withdrawn else PullState.DECLINED
 
 
-def _title_and_body(proposal: Proposal, finished: bool) -> Json:
-    written = digest(proposal.title, proposal.body) if finished else ""
-    body = mark(proposal.body, fingerprint=proposal.fingerprint, digest=written)
+def _title_and_body(proposal: Proposal, current: str | None, since: float, *, finished: bool) -> Json:
+    body = rewritten(
+        current,
+        proposal.body,
+        fingerprint=proposal.fingerprint,
+        digest=digest(proposal.title, proposal.body) if finished else "",
+        drift=" ".join(sorted(proposal.drift.values())),
+        since=str(int(since)),
+    )
     return {"title": fit_title(proposal.title), "body": body}
 
 
 def _dashboard(issue: Json) -> Dashboard:
-    return Dashboard(issue["number"], issue["html_url"], fields_of(issue["body"]).get("digest", ""))
+    return Dashboard(
+        issue["number"], issue["html_url"], fields_of(marker_first(issue["body"])).get("digest", "")
+    )

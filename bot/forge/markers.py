@@ -11,7 +11,7 @@ BODY_LIMIT: Final = 65_536
 TITLE_LIMIT: Final = 256
 
 _MARKER = re.compile(r"<!-- poolwarden (\S*) -->\s*")
-_CUT: Final = "\n\n*Cut to fit GitHub's limit.*"
+CUT: Final = "\n\n*Cut to fit GitHub's limit.*"
 
 
 def mark(text: str, **fields: str) -> str:
@@ -22,7 +22,7 @@ def mark(text: str, **fields: str) -> str:
         return body.decode()
     # Cut between lines: an unclosed code span would turn the @name in it into a mention.
     kept = body[: BODY_LIMIT - 200].decode(errors="ignore").rpartition("\n")[0]
-    return kept + _closing_fence(kept) + _CUT
+    return kept + _closing_fence(kept) + CUT
 
 
 def fields_of(body: str | None) -> dict[str, str]:

@@ -11,7 +11,7 @@ SPEC_PATHS: Final = ("pools", "policies", "poolwarden.yaml", "poolwarden.yml")
 
 
 def commits_since(mirror: Mirror, folder: str, since: str, head: str, limit: int) -> list[Commit] | None:
-    if not _is_ancestor(mirror, since, head):
+    if not is_ancestor(mirror, since, head):
         return None
     paths = [f":(literal){folder}{path}" for path in SPEC_PATHS]
     options = ("--first-parent", "--reverse", f"--max-count={limit}")
@@ -27,7 +27,7 @@ def commits_since(mirror: Mirror, folder: str, since: str, head: str, limit: int
     return commits
 
 
-def _is_ancestor(mirror: Mirror, commit: str, head: str) -> bool:
+def is_ancestor(mirror: Mirror, commit: str, head: str) -> bool:
     """`commit` is untrusted. No query here may exit with an error, as that would rebuild the cache."""
     return (
         re.fullmatch(r"[0-9a-f]{40,64}", commit) is not None

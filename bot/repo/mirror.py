@@ -83,6 +83,12 @@ class Mirror:
     def query(self, *arguments: str, stdin: str = "") -> str:
         return self._with_rebuild(lambda: self._local(*arguments, stdin=stdin.encode())).text
 
+    def try_query(self, *arguments: str) -> str | None:
+        """For a command whose failure is an answer, and no sign of a corrupt cache."""
+        with self._lock:
+            result = run_git(*arguments, git_dir=self._cache.path, config=_SETTINGS)
+        return result.text if result.ok else None
+
     def commit(self, drafts: Sequence[Draft], now: float) -> list[str]:
         stream = import_stream(drafts, now)
         arguments = ("fast-import", "--quiet", "--force", "--done")

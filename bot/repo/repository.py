@@ -17,6 +17,7 @@ from bot.repo.history import commits_since
 from bot.repo.holds_branch import HoldsBranch
 from bot.repo.layout import HEADS, NAMESPACE, Layout
 from bot.repo.lease import Lease
+from bot.repo.merges import GitMerges
 from bot.repo.mirror import Mirror, RemoteRefs
 from bot.repo.state_branch import StateBranch
 from bot.repo.tree import CommitTree
@@ -44,6 +45,7 @@ class GitRepository:
         self._mirror = Mirror(self._endpoint, Cache(cache_dir, self._endpoint.url), on_request)
         self._state = StateBranch(self._mirror, self._layout.state_ref)
         self.holds = HoldsBranch(self._mirror, self._layout.holds_ref, clock)
+        self.merges = GitMerges(self._mirror, self._layout.folder)
         self._tree: CommitTree | None = None
         self._views: dict[tuple[str, str], BranchView] = {}
         """By base commit and head."""

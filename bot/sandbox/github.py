@@ -3,12 +3,14 @@
 import itertools
 import re
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Final
 from urllib.parse import urlencode
 
 from bot.sandbox.github_auth import SimulatedApp
+from bot.sandbox.github_comments import Discussion
 from bot.sandbox.github_git import BareRepository
 from bot.sandbox.github_model import Comment, Issue, Json, Pull, Rejection, check_text, invalid, user
 from bot.sandbox.http import Operation, Request, Response
@@ -25,7 +27,9 @@ _ERRORS: Final = {
 class SimulatedGitHub:
     name = "github"
 
-    def __init__(self, bare_repo: Path, full_name: str, token: str) -> None:
+    def __init__(
+        self, bare_repo: Path, full_name: str, token: str, now: Callable[[], float] = time.time
+    ) -> None:
         self.full_name = full_name
         self.token = token
         self.login = "github-actions[bot]"
@@ -38,6 +42,7 @@ class SimulatedGitHub:
         self._items: dict[int, Issue] = {}
         self._ticks = itertools.count(1)
         self._lock = threading.RLock()
+        self.discussion = Discussion(self._items, now, self._caller)
         repo = f"/repos/{re.escape(full_name)}"
         self._routes: list[tuple[str, str, Callable[..., Json | list[Json]]]] = [
             ("GET", "/user", self._get_user),
@@ -57,7 +62,11 @@ class SimulatedGitHub:
             ("POST", rf"{repo}/issues/(\d+)/labels", self._add_labels),
             ("GET", rf"{repo}/issues/(\d+)/comments", self._list_comments),
             ("POST", rf"{repo}/issues/(\d+)/comments", self._create_comment),
-            ("PATCH", rf"{repo}/issues/comments/(\d+)", self._update_comment),
+            ("PATCH", rf"{repo}/issues/comments/(\d+)", self.discussion.update_comment),
+            ("GET", rf"{repo}/issues/(\d+)", self._get_issue),
+            ("GET", f"{repo}/issues/comments", self.discussion.list_repository_comments),
+            ("POST", rf"{repo}/issues/comments/(\d+)/reactions", self.discussion.create_reaction),
+            ("GET", f"{repo}/collaborators/([^/]+)/permission", self.discussion.get_permission),
         ]
 
     # What a person does.
@@ -133,10 +142,7 @@ class SimulatedGitHub:
 
     def comment(self, number: int, body: str, *, author: str) -> Comment:
         with self._lock:
-            check_text({"body": body})
-            comment = Comment(next(self._ticks), author, body)
-            self._item(number).comments.append(comment)
-            return comment
+            return self.discussion.add(self._item(number), body, author)
 
     # The service.
 
@@ -222,6 +228,8 @@ class SimulatedGitHub:
     def _request_reviewers(self, request: Request, number: str) -> Json:
         pull, sent = self._pull(int(number)), request.json()
         names = [*sent.get("reviewers", ()), *sent.get("team_reviewers", ())]
+        if sent.get("team_reviewers") and self._caller(request) == "github-actions[bot]":
+            raise invalid("Could not resolve to a node with the global id of 'T_kwDOAAAAAc4AAAAB'.")
         if any(name in self.strangers or name == pull.author or "/" in name for name in names):
             raise Rejection(422, "Reviews may only be requested from collaborators other than the author.")
         pull.reviewers = list(dict.fromkeys([*pull.reviewers, *names]))
@@ -257,13 +265,8 @@ class SimulatedGitHub:
     def _create_comment(self, request: Request, number: str) -> Json:
         return self.comment(int(number), request.json()["body"], author=self._caller(request)).json()
 
-    def _update_comment(self, request: Request, number: str) -> Json:
-        check_text(request.json())
-        for comment in (comment for item in self._items.values() for comment in item.comments):
-            if comment.id == int(number):
-                comment.body = request.json()["body"]
-                return comment.json()
-        raise Rejection(404, "Not Found")
+    def _get_issue(self, request: Request, number: str) -> Json:
+        return self._item(int(number)).json()
 
     def _item(self, number: int) -> Issue:
         if number not in self._items:

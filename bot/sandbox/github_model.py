@@ -1,9 +1,9 @@
 """What the simulated GitHub holds, and how each thing looks on the wire."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
+from bot.core.durations import iso_time
 from bot.sandbox.clock import START
 
 Json = dict[str, Any]
@@ -36,9 +36,21 @@ class Comment:
     id: int
     author: str
     body: str
+    number: int = 0
+    created_at: float = START
+    updated_at: float = START
+    reactions: set[tuple[str, str]] = field(default_factory=set)
+    """Each is a login and what it reacted with."""
 
     def json(self) -> Json:
-        return {"id": self.id, "user": user(self.author), "body": self.body}
+        return {
+            "id": self.id,
+            "user": user(self.author),
+            "body": self.body,
+            "issue_url": f"https://github.invalid/api/v3/issues/{self.number}",
+            "created_at": iso_time(self.created_at),
+            "updated_at": iso_time(self.updated_at),
+        }
 
 
 @dataclass(kw_only=True)
@@ -61,7 +73,7 @@ class Issue:
             "title": self.title,
             "body": self.body or None,
             "state": self.state,
-            "updated_at": f"{datetime.fromtimestamp(START + self.updated, UTC):%Y-%m-%dT%H:%M:%SZ}",
+            "updated_at": iso_time(START + self.updated),
             "labels": [{"name": label} for label in self.labels],
         }
 
@@ -82,6 +94,7 @@ class Pull(Issue):
         return issue | {
             "pull_request": {"html_url": self.url},
             "merged_at": issue["updated_at"] if self.merged else None,
+            "merge_commit_sha": self.landed[0] if self.landed else None,
             "head": {"ref": self.branch, "sha": self.head, "repo": {"id": 2 if self.fork else 1}},
             "base": {"ref": self.base, "repo": {"id": 1}},
         }

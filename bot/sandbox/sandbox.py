@@ -33,7 +33,7 @@ class Sandbox:
         self.aws = SimulatedAws(self.fleet)
         self.azure = SimulatedAzure(self.fleet)
         self.kube = SimulatedKube(self.fleet)
-        self.github = SimulatedGitHub(self.remote, REPOSITORY, GITHUB_TOKEN)
+        self.github = SimulatedGitHub(self.remote, REPOSITORY, GITHUB_TOKEN, self.clock.now)
         self.network = Network(self.fleet.lock)
         self.calls = self.network.calls
         self.faults = self.network.faults

@@ -31,10 +31,15 @@ _branch = scalars.matching(
     "write one such as main",
 )
 _reviewer = scalars.matching(r"@?[\w.-]+(?:/[\w.-]+)?", "a user or a team", "write a login, or org/team")
+_login = scalars.matching(r"@?[\w.-]+(?:\[bot\])?", "a user", "write a login; teams aren't looked up")
 
 
 def _reviewers(value: Data) -> tuple[str, ...]:
     return tuple(_reviewer(name).removeprefix("@") for name in scalars.texts(value))
+
+
+def _logins(value: Data) -> tuple[str, ...]:
+    return tuple(_login(name).removeprefix("@") for name in scalars.texts(value))
 
 
 def _cron(value: Data) -> str:
@@ -84,6 +89,12 @@ class PullRequests(Section):
     )
 
 
+class Commands(Section):
+    allow: Annotated[tuple[str, ...], reads(_logins, list[str] | str)] = Field(
+        (), description="Users who may give commands in comments, besides those with write access."
+    )
+
+
 class SettingsSpec(Section):
     """Settings for every pool of one root."""
 
@@ -100,6 +111,7 @@ class SettingsSpec(Section):
     )
     defaults: Defaults | None = Field(None, description="Values for pools that leave them out.")
     pull_requests: PullRequests | None = Field(None, description="How pull requests are opened.")
+    commands: Commands | None = Field(None, description="Who may give commands in comments.")
     dashboard: Annotated[bool, FLAG] = Field(
         Settings().dashboard, description="Whether to keep an issue that lists the pools that need a person."
     )
@@ -115,4 +127,5 @@ class SettingsSpec(Section):
             pull_requests=PullRequestSettings(**dict(self.pull_requests or {})),
             dashboard=self.dashboard,
             max_deletions_per_pass=self.max_deletions_per_pass,
+            commands_allow=self.commands.allow if self.commands else (),
         )

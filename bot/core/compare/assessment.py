@@ -1,16 +1,17 @@
 """A pool against its group: every finding, and where the pool stands if nothing is done."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.compare.drift import compare_fields, live_values
+from bot.core.compare.drift import Comparison, compare_fields, live_values
+from bot.core.compare.drift_record import with_drift
 from bot.core.compare.flapping import is_flapping, recent_reverts, report_only
 from bot.core.compare.origin import Finding, classify
 from bot.core.compare.replacement_progress import Replacement, find_replacement, needs_successor
 from bot.core.compare.schedules import allowing_for_schedules
-from bot.core.model.fields import COUNT, SKU, field_named, is_setting
+from bot.core.model.fields import COUNT, SKU, field_named, is_setting, same
 from bot.core.model.group import Group
-from bot.core.model.outcome import Status
+from bot.core.model.outcome import Change, Status
 from bot.core.model.policy import Action
 from bot.core.model.state import Origin, Record, Seen
 from bot.core.observed.marks import SURGE_TAG, Marks, aim_digest, read_marks
@@ -53,14 +54,31 @@ def assess(situation: Situation, group: Group) -> Assessment:
         agreed = marks.guarded and field_named(comparison.field).replaces_nodes and not comparison.differs
         if agreed or (in_replacement and needs_successor(group, comparison.field)):
             resumed.add(aim_digest(comparison.field, comparison.declared))
+    requested = _requested_reverts(situation, compared)
     findings = tuple(
-        classify(situation, comparison, frozenset(resumed), group.sku_ranked) for comparison in compared
+        classify(
+            replace(situation, revert=True) if comparison.field in requested else situation,
+            comparison,
+            frozenset(resumed),
+            group.sku_ranked,
+        )
+        for comparison in compared
     )
     scheduled = situation.scheduled or {}
     findings = tuple(allowing_for_schedules(each, live, scheduled, situation.policy) for each in findings)
     flapping = tuple(finding.field for finding in findings if is_flapping(situation, finding))
     findings = tuple(report_only(finding) if finding.field in flapping else finding for finding in findings)
     return Assessment(group, marks, live, findings, replacement, in_replacement, flapping)
+
+
+def _requested_reverts(situation: Situation, compared: Sequence[Comparison]) -> set[str]:
+    """All of the request's fields or none. With the state lost, it may have been carried out before."""
+    request = situation.revert_request
+    if request is None or situation.record is None:
+        return set()
+    live = {each.field: each.live for each in compared if each.differs}
+    stands = all(name in live and same(name, live[name], value) for name, value in request.live.items())
+    return set(request.live) if stands else set()
 
 
 def _read_marks(situation: Situation, group: Group) -> Marks:
@@ -79,15 +97,20 @@ def _read_marks(situation: Situation, group: Group) -> Marks:
 def idle_decision(situation: Situation, assessment: Assessment) -> Decision:
     group = assessment.replacement.destination if assessment.replacement else assessment.group
     heeded = [finding for finding in assessment.findings if finding.action is not Action.IGNORE]
-    changes = tuple(finding.change() for finding in heeded if finding.comparison.differs)
+    record = _record(situation, assessment, group)
+    changes = tuple(with_author(each.change(), record) for each in heeded if each.comparison.differs)
     stale = {node.id for finding in assessment.findings for node in finding.comparison.stale}
     status, message = _describe(
         situation, [each for each in heeded if each.comparison.differs or each.comparison.stale]
     )
     if status is Status.SYNCED and group.outdated and situation.policy.drift_action(SKU) is not Action.IGNORE:
         status, message = Status.DRIFTED, group.outdated
-    record = _record(situation, assessment, group)
     return Decision(status, message, (), changes, len(stale), group, record, situation.binding.name)
+
+
+def with_author(change: Change, record: Record) -> Change:
+    drift = record.drift.get(change.field)
+    return replace(change, author=drift.author) if drift and drift.author else change
 
 
 def _describe(situation: Situation, findings: list[Finding]) -> tuple[Status, str]:
@@ -114,8 +137,17 @@ def _record(situation: Situation, assessment: Assessment, group: Group) -> Recor
         seen[finding.field] = earlier if unknown and earlier else finding.seen()
     names = (*(before.former_names if before else ()), read_marks(group, situation.owner).predecessor)
     former = [name for name in dict.fromkeys(names) if name and name != group.name]
-    record = Record(pool.name, group.name, pool.location, seen, None, recent_reverts(situation))
     unique_id = group.unique_id or (before.unique_id if before and before.name == group.name else None)
-    return replace(
-        record, former_names=former[-10:], named_in_git=pool.cloud_name is not None, unique_id=unique_id
+    request = situation.revert_request
+    record = Record(
+        pool.name,
+        group.name,
+        pool.location,
+        seen,
+        reverts=recent_reverts(situation),
+        former_names=former[-10:],
+        named_in_git=pool.cloud_name is not None,
+        unique_id=unique_id,
+        revert_comment=request.comment if request else before.revert_comment if before else None,
     )
+    return with_drift(record, before, assessment.findings, situation.now)

@@ -46,6 +46,8 @@ class Settings:
     pull_requests: PullRequestSettings = PullRequestSettings()
     dashboard: bool = True
     max_deletions_per_pass: int = 3
+    commands_allow: tuple[str, ...] = ()
+    """Logins whose comments count as commands, besides those with write access."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Holds: reasons why a pool must wait, which pass without anyone's help.
 
-While one applies, no model change, surge or drain begins. A drain that has begun finishes.
+While one applies, no model change, surge or drain begins. A drain that has begun finishes, except under a
+person's hold, which stops everything.
 """
 
 from collections.abc import Iterable
@@ -8,6 +9,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Final
 
+from bot.core.durations import format_time
+from bot.core.model.manual_holds import ManualHold
 from bot.core.model.policy import Policy
 
 
@@ -27,6 +30,7 @@ class Hold:
     applies_to: frozenset[Work] = frozenset(Work)
     until: float | None = None
     """When it ends, if that is known."""
+    manual: ManualHold | None = None
 
 
 DELETION_LIMIT_HOLD: Final = Hold(
@@ -46,6 +50,16 @@ def queue_hold(policy: Policy) -> Hold:
     limit = policy.limits.max_concurrent_rollouts
     reason = f"Queued: policy {policy.name} runs at most {limit} at once (maxConcurrentRollouts)."
     return Hold(reason, frozenset({Work.ROLLOUT}))
+
+
+def manual_hold(hold: ManualHold) -> Hold:
+    return Hold(describe_hold(hold), until=hold.ends, manual=hold)
+
+
+def describe_hold(hold: ManualHold) -> str:
+    by = f"the tag poolwarden-hold-until on {hold.tag_on}" if hold.tag_on else hold.by
+    reason = f"{'.' if hold.tag_on else ':'} {hold.reason.rstrip('.')}" if hold.reason else ""
+    return f"Held until {format_time(hold.ends)}{f' by {by}' if by else ''}{reason}."
 
 
 def first_hold(holds: Iterable[Hold], work: Work) -> Hold | None:

@@ -1,7 +1,7 @@
 """A proposal: an edit to the specs that a person is asked to merge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -17,6 +17,12 @@ class Proposal:
     """New contents by path within the root."""
     fingerprint: str
     """Of the proposed values alone. Closing a pull request silences proposals with its fingerprint."""
+    drift: Mapping[str, str] = field(default_factory=dict)
+    """By field, a digest of its values in this incident. Closing silences that incident alone."""
+    inherited: bool = False
+    """The drift may be older than the state, so a pull request of any age may have declined it."""
+    held: bool = False
+    """Its branch isn't pushed, and no pull request is opened for it."""
 
 
 class ProposalStatus(StrEnum):

@@ -40,7 +40,7 @@ class Drift:
     """When the live value before the present one was first seen, if that is known."""
     author: Author | None = None
     searched: bool = False
-    """The audit log has had its time to name an author."""
+    """The audit log can't be read, so it isn't asked again about this value."""
 
 
 @dataclass(frozen=True, slots=True)

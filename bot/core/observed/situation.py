@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from bot.core.model.group import Group
 from bot.core.model.holds import Hold
 from bot.core.model.kube_node import KubeNode, Workload
+from bot.core.model.manual_holds import RevertRequest
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.outcome import Change, Status
 from bot.core.model.pods import Controller, NodeSelector
@@ -77,6 +78,8 @@ class Situation:
     """The answer to a SideEffectsRequest."""
     made_again: bool = False
     """The state remembers an earlier group of that name, so any marks on this one are copies."""
+    revert_request: RevertRequest | None = None
+    """One that the record hasn't taken up yet."""
 
 
 @dataclass(frozen=True, slots=True)

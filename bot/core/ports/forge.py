@@ -43,12 +43,17 @@ class PullRequest:
     """The key last given to note_pull."""
     warning: str = ""
     """What the forge refused of its labels and reviewers, in the call that returned it."""
+    drift: frozenset[str] = frozenset()
+    """The digests of its proposal's `drift`."""
+    shown_since: float | None = None
+    """Since when it has shown that fingerprint and drift. None if it doesn't take commands yet."""
+    merge_commit: str | None = None
 
     def shows(self, proposal: Proposal) -> bool:
-        return (self.fingerprint, self.digest) == (
-            proposal.fingerprint,
-            digest(proposal.title, proposal.body),
-        )
+        return self.is_about(proposal) and self.digest == digest(proposal.title, proposal.body)
+
+    def is_about(self, proposal: Proposal) -> bool:
+        return (self.fingerprint, self.drift) == (proposal.fingerprint, frozenset(proposal.drift.values()))
 
 
 @dataclass(frozen=True, slots=True)

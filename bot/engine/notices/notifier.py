@@ -4,25 +4,36 @@ What has been said is kept in the state, so a pass with nothing new to say asks 
 A forge that fails gives a note: the pools matter more than the news of them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Final
 
 from bot.core.errors import PoolwardenError, TemporaryError
-from bot.core.model.outcome import Outcome, Status
-from bot.core.model.state import Merge, Notices, State
+from bot.core.model.outcome import Outcome, PoolOutcome
+from bot.core.model.state import Merge, Notices, Report, State
 from bot.core.ports.forge import Forge, digest
+from bot.core.ports.operator_wording import OperatorWording
 from bot.core.ports.repo import Commit, Repository, Snapshot, Writer
 from bot.core.ports.wording import MergeResult, MergeStatus, Text, Wording
+from bot.core.text import cause_of
+from bot.engine.changes import field_digests
+from bot.engine.notices.dashboard import (
+    NEED_A_PERSON,
+    active_pools,
+    broken_files,
+    listed_holds,
+    listed_reports,
+)
 from bot.engine.notices.merges import MergeResults, Touched, touched_pools, with_merge
+from bot.engine.notices.reports import updated_reports
 from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.wiring import Options, Ports
 
 MOST_COMMITS: Final = 50
 REFUSAL_HOLDS_FOR: Final = 24 * 3600.0
-NEED_A_PERSON: Final = (Status.ERROR, Status.BLOCKED, Status.MISSING, Status.DRIFTED)
+MOST_DENIALS: Final = 1000
 _BEING_WRITTEN: Final = "?"
 _DASHBOARD_REMEDY: Final = (
     "It is tried again daily, and when its list changes. `dashboard: false` turns it off."
@@ -41,6 +52,7 @@ class Notifier:
         repository: Repository,
         forge: Forge | None,
         wording: Wording,
+        operator_wording: OperatorWording | None = None,
     ) -> None:
         self._specs, self._clock, self._options, self._decisions = (
             ports.specs,
@@ -48,7 +60,8 @@ class Notifier:
             options,
             decisions,
         )
-        self._repository, self._wording = repository, wording
+        self._repository, self._wording, self._operator_wording = repository, wording, operator_wording
+        self._reports: dict[str, Report] = {}
         self._forge = None if options.dry_run else forge
         """Set to None after a temporary failure, so that the rest waits for the next pass."""
         self._notices = Notices()
@@ -59,7 +72,7 @@ class Notifier:
     @property
     def state(self) -> State:
         """The pools' state with the notices. The base commit is noted only beside other state."""
-        state = replace(self._decisions.state, notices=self._notices)
+        state = replace(self._decisions.state, notices=self._notices, reports=self._reports)
         if self._notices.commit is None and state != State():
             return replace(state, notices=replace(self._notices, commit=self._head))
         return state
@@ -71,9 +84,35 @@ class Notifier:
             notes.setdefault("dashboard", f"The forge has refused the dashboard issue. {_DASHBOARD_REMEDY}")
         return list(notes.values())
 
+    @property
+    def followed(self) -> Sequence[Merge]:
+        return self._notices.merges
+
+    def update_reports(self, pools: Sequence[PoolOutcome], *, ending: bool) -> None:
+        self._reports = updated_reports(
+            self._reports, pools, self._decisions, self._clock.now(), ending=ending
+        )
+
+    def follow(self, number: int, pool: str, fields: Sequence[str]) -> None:
+        """For a merge that asked for Git's values as they were, and so left no trace in the specs."""
+        if entry := self._decisions.entries.get(pool):
+            digests = {name: each for name, each in field_digests(entry.pool).items() if name in fields}
+            self._notices = replace(
+                self._notices, merges=with_merge(self._notices.merges, number, {pool: digests})
+            )
+
+    def note_denials(self, denials: Iterable[str]) -> None:
+        """Each refusal to show an audit log is reported by one pass only."""
+        for denial in sorted(denials):
+            if digest(denial) not in (known := self._notices.audit_denied):
+                self._notices = replace(self._notices, audit_denied=[*known, digest(denial)][-MOST_DENIALS:])
+                self._notes[denial] = (
+                    f"Pull requests can't say who made a change. {denial} This is said only once."
+                )
+
     def review(self, snapshot: Snapshot, state: State) -> None:
         """Start from `state`, and follow the pull requests merged since."""
-        self._notices = state.notices
+        self._notices, self._reports = state.notices, state.reports
         if self._forge is None:
             return
         self._head = snapshot.commit
@@ -117,31 +156,29 @@ class Notifier:
             return ()
 
     def tasks(self, outcome_now: Callable[[], Outcome], *, ending: bool) -> list[NoticeTask]:
-        """The dashboard waits until the pass is `ending`, so that a passing error doesn't make it flicker."""
-        with_dashboard = ending and not self._options.pools
-        if self._forge is None or not (with_dashboard or self._notices.merges):
+        """Before the pass is `ending`, the dashboard shows only what `update_reports` has found settled."""
+        with_dashboard = not self._options.pools and (ending or self._operator_wording is not None)
+        if self._forge is None:
             return []
-        outcome = outcome_now()
-        return [*self._comment_tasks(outcome), *(self._dashboard_tasks(outcome) if with_dashboard else ())]
+        comments = list(self._comment_tasks(outcome_now())) if self._notices.merges else []
+        return [*comments, *(self._dashboard_tasks(outcome_now) if with_dashboard else ())]
 
     def _comment_tasks(self, outcome: Outcome) -> Iterator[NoticeTask]:
-        if not self._notices.merges:
-            return
         merge_results = MergeResults(self._decisions.catalog, outcome)
         for merge in self._notices.merges:
             if self._options.pools and not self._options.pools.issuperset(merge.pools):
                 continue
             results = list(merge_results.results(merge))
-            blocked = [result.name for result in results if result.status is MergeStatus.BLOCKED]
-            if blocked and digest(*blocked) != merge.told:
-                yield partial(self._comment, merge, results, digest(*blocked))
-            elif not blocked and all(result.status is not MergeStatus.UNDER_WAY for result in results):
+            statuses, told = {result.status for result in results}, digest(*map(_gist, results))
+            if not statuses & {MergeStatus.BLOCKED, MergeStatus.UNDER_WAY}:
                 yield partial(self._comment, merge, results, None)
+            elif (merge.told or MergeStatus.BLOCKED in statuses) and told != merge.told:
+                yield partial(self._comment, merge, results, told)
 
     def _comment(
         self, merge: Merge, results: Sequence[MergeResult], told: str | None, writer: Writer, _: object
     ) -> None:
-        """`told` is a digest of the blocked pools, or None for the final comment."""
+        """`told` is a digest of what it says, or None for the final comment."""
         if self._forge is None:
             return
         writer.check()
@@ -159,8 +196,8 @@ class Notifier:
             self._notices, merges=[*others, replace(merge, told=told)] if told else others
         )
 
-    def _dashboard_tasks(self, outcome: Outcome) -> Iterator[NoticeTask]:
-        text, notices = self._dashboard(outcome), self._notices
+    def _dashboard_tasks(self, outcome_now: Callable[[], Outcome]) -> Iterator[NoticeTask]:
+        text, notices = self._dashboard(outcome_now), self._notices
         shown = None if text is None else text.body and digest(text.body)
         refused_at = notices.refused_at
         if shown != notices.dashboard or (
@@ -168,27 +205,28 @@ class Notifier:
         ):
             yield partial(self._post_dashboard, text or Text("", ""), shown)
 
-    def _active_pools(self) -> set[str]:
-        catalog = self._decisions.catalog
-        passive = {name for name, policy in catalog.policies.items() if policy.only_observes}
-        return {pool.name for pool in catalog.pools if pool.policy not in passive}
-
     def _keeps_dashboard(self) -> bool:
         """Broken files turn it neither on nor off."""
         catalog, was_kept = self._decisions.catalog, self._notices.dashboard is not None
-        return catalog.settings.dashboard and bool(self._active_pools() or (catalog.problems and was_kept))
+        return catalog.settings.dashboard and bool(active_pools(catalog) or (catalog.problems and was_kept))
 
-    def _dashboard(self, outcome: Outcome) -> Text | None:
+    def _dashboard(self, outcome_now: Callable[[], Outcome]) -> Text | None:
         if not self._keeps_dashboard():
             return None
-        catalog, active = self._decisions.catalog, self._active_pools()
-        pools = {
-            pool.name: pool.status
-            for pool in outcome.pools
-            if pool.name in active and pool.status in NEED_A_PERSON
-        }
-        files = sorted({problem.file or "pools/" for problem in catalog.problems})
-        return self._wording.dashboard(pools, files) if pools or files else Text("", "")
+        catalog = self._decisions.catalog
+        files, closed = broken_files(catalog), Text("", "")
+        if self._operator_wording is None:
+            active = active_pools(catalog)
+            needy = (pool for pool in outcome_now().pools if pool.status in NEED_A_PERSON)
+            pools = {pool.name: pool.status for pool in needy if pool.name in active}
+            return self._wording.dashboard(pools, files) if pools or files else closed
+        reports = listed_reports(catalog, self._reports)
+        holds = listed_holds(self._decisions.manual_holds, self._clock.now())
+        return (
+            self._operator_wording.overview(reports, holds, files)
+            if reports or holds.pools or files
+            else closed
+        )
 
     def _post_dashboard(
         self, text: Text, shown: str | None, writer: Writer, save: Callable[[], None]
@@ -211,3 +249,9 @@ class Notifier:
             self._notes["dashboard"] = f"The dashboard issue can't be kept: {error} {_DASHBOARD_REMEDY}"
             refused_at = self._clock.now() if shown else None
         self._notices = replace(self._notices, dashboard=shown, refused_at=refused_at)
+
+
+def _gist(result: MergeResult) -> str:
+    """What a comment says of one pool, less what changes from step to step."""
+    pool = result.outcome if result.status is MergeStatus.BLOCKED else None
+    return f"{result.name} {result.status.name} {pool and (str(pool.status), cause_of(pool.message))}"

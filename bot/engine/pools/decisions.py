@@ -1,13 +1,15 @@
 """The latest decision about every pool, and the state that those decisions add up to."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
+from bot.core.compare.assessment import with_author
 from bot.core.errors import PoolwardenError, TemporaryError
 from bot.core.model.catalog import Catalog
 from bot.core.model.fields import policy_keys
-from bot.core.model.holds import DELETION_LIMIT_HOLD, Hold, queue_hold, window_hold
+from bot.core.model.holds import DELETION_LIMIT_HOLD, Hold, manual_hold, queue_hold, window_hold
+from bot.core.model.manual_holds import ManualHold, ManualHolds
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action, Policy
 from bot.core.model.pool import Pool
@@ -19,6 +21,7 @@ from bot.engine.defects import defects_as_errors
 from bot.engine.pools import slots
 from bot.engine.pools.background import Call
 from bot.engine.pools.halts import as_halted, asks_the_same
+from bot.engine.pools.manual import hold_on, revert_request, with_hold_tags
 from bot.engine.pools.questions import Questions
 from bot.engine.pools.reader import Reader
 from bot.engine.pools.records import (
@@ -45,6 +48,14 @@ class PoolEntry:
     """No spec names the group any more, and it is here only to have its guards lifted."""
     record_id: str = ""
 
+    @property
+    def hold(self) -> ManualHold | None:
+        return (
+            next((each.manual for each in self.situation.holds if each.manual), None)
+            if self.situation
+            else None
+        )
+
 
 class PoolDecisions:
     """A pool whose source keeps it waiting for longer than `patience` stays pending until a `take_up`."""
@@ -68,6 +79,8 @@ class PoolDecisions:
         self._orphans_due = False
         self._moving: set[str] = set()
         self._decided_at: dict[str, float] = {}
+        self.manual_holds = ManualHolds()
+        """Set before `read_all`."""
         self.writing: set[str] = set()
         """The entries whose steps are being performed. A read of them would be out of date as it came."""
 
@@ -137,6 +150,17 @@ class PoolDecisions:
         """These cloud names are in a pull request, which counts as having reached Git."""
         self._proposed_names = dict(names)
 
+    def amend(self, key: str, edit: Callable[[Record], Record]) -> None:
+        """Put what has been learnt elsewhere into a pool's record. Nothing is decided again."""
+        entry = self._entries[key]
+        if record := self._records.records.get(entry.record_id):
+            record = edit(record)
+            self._records.put(entry.record_id, record)
+            changes = tuple(with_author(change, record) for change in entry.decision.changes)
+            self._entries[key] = replace(
+                entry, decision=replace(entry.decision, record=record, changes=changes)
+            )
+
     def read_all(self, catalog: Catalog, state: State, *, keep_reads: bool = False) -> None:
         """With `keep_reads`, those under way are still used if the files say what they said."""
         if not (keep_reads and catalog == self._catalog):
@@ -183,7 +207,9 @@ class PoolDecisions:
         held = {
             key: entry.situation
             for key, entry in self._entries.items()
-            if entry.situation and entry.situation.holds and entry.decision.status is Status.PENDING
+            if entry.situation
+            and entry.situation.holds
+            and (entry.decision.status is Status.PENDING or entry.hold)
         }
         woken = {}
         for key in sorted(held, key=lambda key: slots.turn(held[key].record)):
@@ -191,20 +217,25 @@ class PoolDecisions:
             if key in self.pending or key in self.writing:
                 continue
             policy = situation.policy
-            if passed := set(situation.holds) - set(self._holds(key, policy, situation.record)):
+            if passed := set(situation.holds) - set(
+                self._holds(key, policy, situation.binding, self._entries[key].decision.record)
+            ):
                 woken[key] = self._entries[key].pool
                 # Each free slot wakes one pool, so that a long queue isn't read again for every slot.
                 if queue_hold(policy) in passed:
                     self._promised[key] = policy.name
         return woken
 
-    def _holds(self, key: str, policy: Policy, record: Record | None) -> tuple[Hold, ...]:
+    def _holds(self, key: str, policy: Policy, binding: Binding, record: Record | None) -> tuple[Hold, ...]:
+        now = self._ports.clock.now()
+        manual = hold_on(key, binding, record, self.manual_holds, now)
         free = self._records.free_slots(policy)
         promised = sum(name == policy.name for other, name in self._promised.items() if other != key)
         queued = slot_of(record) != policy.name and free is not None and free <= promised
         at_limit = len(self._retiring) >= self._catalog.settings.max_deletions_per_pass
         holds = (
-            window_hold(policy, self._ports.clock.now()),
+            manual_hold(manual) if manual else None,
+            window_hold(policy, now),
             queue_hold(policy) if queued else None,
             DELETION_LIMIT_HOLD if at_limit and key not in self._retiring else None,
         )
@@ -267,6 +298,7 @@ class PoolDecisions:
         if orphan:
             unfinished = (
                 decision.in_flight
+                or any(hold.manual for hold in situation.holds)
                 or situation.cluster_error
                 or any(map(has_nodes_in_dropped_zone, binding.groups))
             )
@@ -281,6 +313,7 @@ class PoolDecisions:
             timed = slots.after_decision(
                 record, decision.record, has_steps=bool(decision.steps), now=situation.now
             )
+            timed = with_hold_tags(timed, situation, self.manual_holds)
             decision = decision if timed is decision.record else replace(decision, record=timed)
         if pool.retire and decision.in_flight:
             self._retiring.add(key)
@@ -301,7 +334,8 @@ class PoolDecisions:
             record,
             recorded_name=self._proposed_names.get(key, pool.cloud_name),
             revert=key in self._reverting,
-            holds=self._holds(key, policy, record),
+            revert_request=revert_request(key, record, self.manual_holds, self._ports.clock.now()),
+            holds=self._holds(key, policy, binding, record),
             made_again=self._records.has_earlier_life(binding),
         )
 

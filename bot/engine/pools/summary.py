@@ -50,6 +50,7 @@ def describe(entry: PoolEntry) -> PoolOutcome:
         stale_nodes=decision.stale_nodes,
         notes=tuple(_notes(situation, group, decision.status)) if situation and group else (),
         in_flight=decision.in_flight,
+        hold=entry.hold,
     )
 
 

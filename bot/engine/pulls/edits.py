@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Final
 
+from bot.core.compare.drift_record import drift_digests
+from bot.core.decide import is_paused_by_drift
 from bot.core.errors import EditError
 from bot.core.forecast import forecast
 from bot.core.model.fields import (
@@ -30,6 +32,7 @@ from bot.engine.wiring import Ports
 
 NAMES_TOPIC: Final = "names"
 DRIFT_TOPIC: Final = "drift/"
+RESUMES: Final = "This drift has paused a rollout, and merging resumes it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,7 @@ def gather_edits(
 ) -> Edits:
     """Without `forecasts`, what runs on the nodes is left out of the proposals."""
     names = names_due(decisions)
-    drifted = {key: entry for key, entry in decisions.entries.items() if _proposed(entry)}
+    drifted = {key: entry for key, entry in decisions.entries.items() if proposed(entry)}
     contents = tree.read(sorted({decisions.entries[key].pool.source.file for key in (*names, *drifted)}))
     files, failures = _write_names(decisions, names, contents, specs)
     names = {pool: name for pool, name in names.items() if pool not in failures}
@@ -116,20 +119,28 @@ def _write_names(
     return files, failures
 
 
-def _proposed(entry: PoolEntry) -> list[Change]:
+def proposed(entry: PoolEntry) -> list[Change]:
     return [change for change in entry.decision.changes if change.action is Action.PROPOSE]
 
 
 def _drift_proposal(
     entry: PoolEntry, content: bytes, specs: Specs, wording: Wording, forecasts: MergeForecasts | None
 ) -> Proposal:
-    pool = entry.pool
-    values = _spec_values(pool, _proposed(entry))
+    pool, record, fields = entry.pool, entry.decision.record, [change.field for change in proposed(entry)]
+    values = _spec_values(pool, proposed(entry))
     edited = specs.edit(pool.source.file, content, {pool.name: values})
     text = wording.drift(describe(entry), _if_merged(entry, values, forecasts))
-    canonical = {name: field_named(name).canonical(value) for name, value in values.items()}
-    fingerprint = digest(canonical, length=16)
-    return Proposal(DRIFT_TOPIC + pool.name, text.title, text.body, {pool.source.file: edited}, fingerprint)
+    drift = drift_digests(record, fields)
+    inherited = record is not None and all(record.drift[name].inherited for name in drift)
+    topic, files = DRIFT_TOPIC + pool.name, {pool.source.file: edited}
+    return Proposal(
+        topic, text.title, text.body, files, fingerprint_of(entry), drift, inherited, entry.hold is not None
+    )
+
+
+def fingerprint_of(entry: PoolEntry) -> str:
+    values = _spec_values(entry.pool, proposed(entry))
+    return digest({name: field_named(name).canonical(value) for name, value in values.items()}, length=16)
 
 
 def _spec_values(pool: Pool, changes: list[Change]) -> dict[str, Value]:
@@ -148,8 +159,24 @@ def _if_merged(
     entry: PoolEntry, values: Mapping[str, Value], forecasts: MergeForecasts | None
 ) -> Forecast | None:
     """Accepting sizes changes nothing in the cloud; accepting a model replaces the nodes that predate it."""
-    if entry.situation is None or all(field_named(name).is_size for name in values):
+    if entry.situation is None:
         return None
-    merged = with_values(entry.pool, values)
-    situation: Situation = replace(entry.situation, pool=merged, record=entry.decision.record, revert=False)
-    return forecasts.forecast(situation) if forecasts else forecast(situation, {})
+    now = as_decided(entry.situation, entry)
+    if all(field_named(name).is_size for name in values) and not is_paused_by_drift(now):
+        return None
+    merged = replace(now, pool=with_values(entry.pool, values))
+    return saying_if_it_resumes(
+        forecasts.forecast(merged) if forecasts else forecast(merged, {}), now, merged
+    )
+
+
+def as_decided(situation: Situation, entry: PoolEntry) -> Situation:
+    """What the next pass starts from, but for holds, which only delay."""
+    return replace(situation, record=entry.decision.record, revert=False, revert_request=None, holds=())
+
+
+def saying_if_it_resumes(ahead: Forecast | None, now: Situation, merged: Situation) -> Forecast | None:
+    if not is_paused_by_drift(now) or is_paused_by_drift(merged):
+        return ahead
+    ahead = ahead or Forecast(0, 0, 0, 0, 0, 0)
+    return replace(ahead, warnings=(RESUMES, *ahead.warnings))

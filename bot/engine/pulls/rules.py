@@ -1,12 +1,13 @@
 """Decides what to do about one topic's branch and pull request. It reads and writes nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Final
 
 from bot.core.model.proposal import Proposal, ProposalLink, ProposalStatus
 from bot.core.ports.forge import PullRequest, PullState
 from bot.core.ports.repo import BranchView
+from bot.core.ports.wording import Text
 
 _GONE: Final = "gone"
 _NOT_NEEDED: Final = "There is no longer anything to propose here."
@@ -36,6 +37,8 @@ class Withdraw:
 
 
 PullTask = Publish | Comment | Withdraw
+DescribeBranch = Callable[[], Text]
+"""Says what merging the branch's head, as it is, would do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +73,23 @@ class TopicState:
     def refusal(self, proposal: Proposal) -> PullRequest | None:
         if self.pull and (self.edited or self.pull.fingerprint == proposal.fingerprint):
             return None
-        same = (pull for pull in self.closed if pull.own and pull.fingerprint == proposal.fingerprint)
+        same = (pull for pull in self.closed if pull.own and _is_same_incident(pull, proposal))
         # The newest counts: values that were declined once and merged later are not refused.
         result = next((pull for pull in same if pull.state is not PullState.WITHDRAWN), None)
         return result if result and result.state is PullState.DECLINED else None
+
+    def merged_over(self, proposal: Proposal) -> PullRequest | None:
+        """One that was merged although some of this very drift is left: so it kept Git's value."""
+        if self.pull and self.pull.fingerprint == proposal.fingerprint:
+            return None
+        digests = set(proposal.drift.values())
+        return next(
+            (pull for pull in self.closed if pull.state is PullState.MERGED and pull.drift & digests), None
+        )
+
+
+def _is_same_incident(pull: PullRequest, proposal: Proposal) -> bool:
+    return pull.is_about(proposal) or (proposal.inherited and pull.fingerprint == proposal.fingerprint)
 
 
 def link_to(branch: str, standing: ProposalStatus, pull: PullRequest | None, note: str = "") -> ProposalLink:
@@ -81,7 +97,11 @@ def link_to(branch: str, standing: ProposalStatus, pull: PullRequest | None, not
 
 
 def plan_wanted(
-    topic_state: TopicState, proposal: Proposal, base: str, forge: bool
+    topic_state: TopicState,
+    proposal: Proposal,
+    base: str,
+    forge: bool,
+    describe: DescribeBranch | None = None,
 ) -> tuple[ProposalLink, PullTask | None]:
     """Where a wanted proposal stands, and what is left to do for it."""
     branch, view, pull = topic_state.branch, topic_state.view, topic_state.pull
@@ -93,12 +113,16 @@ def plan_wanted(
         return link_to(branch, ProposalStatus.DECLINED, refusal), Withdraw(pull, reason) if pull else None
     if topic_state.edited:
         note = "" if pull else "The branch has a person's commit on it. Merge or delete it."
-        return link_to(branch, ProposalStatus.EDITED, pull, note), _notices_due(
-            pull, proposal
-        ) if pull else None
+        link = link_to(branch, ProposalStatus.EDITED, pull, note)
+        if pull and describe is None:
+            return link, _notices_due(pull, proposal)
+        return link, _describe_as_it_is(pull, proposal, describe)
     fresh = bool(
         view and view.current and view.fingerprint == proposal.fingerprint and not topic_state.merged
     )
+    if proposal.held and not (fresh and (pull or not forge)):
+        link = link_to(branch, ProposalStatus.OPEN if pull else ProposalStatus.DUE, pull, "The pool is held.")
+        return link, _describe_as_it_is(pull, proposal, describe)
     if fresh and not forge:
         return ProposalLink(branch, ProposalStatus.BRANCH), None
     if fresh and pull and pull.shows(proposal) and pull.base == base:
@@ -108,13 +132,27 @@ def plan_wanted(
     )
 
 
-def plan_obsolete(topic_state: TopicState) -> PullTask | None:
+def _describe_as_it_is(
+    pull: PullRequest | None, proposal: Proposal, describe: DescribeBranch | None
+) -> Publish | None:
+    if pull is None or describe is None:
+        return None
+    title, body = describe()
+    described = replace(proposal, title=title, body=body)
+    return None if pull.shows(described) else Publish(described, pull, push=False)
+
+
+def plan_obsolete(
+    topic_state: TopicState, topic: str = "", describe: DescribeBranch | None = None
+) -> PullTask | None:
     """What is left to do for a branch whose proposal is obsolete."""
     pull = topic_state.pull
     if pull and not pull.own:
         return None
     if not topic_state.edited:
         return Withdraw(pull, _NOT_NEEDED)
+    if describe:
+        return _describe_as_it_is(pull, Proposal(topic, "", "", {}, ""), describe)
     if pull and pull.noted != _GONE:
         return Comment(
             pull, _GONE, f"{_NOT_NEEDED} {_LEFT_ALONE} Close this unless you still want the change."

@@ -2,23 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from bot.core.compare.drift_record import as_changed_in_git
 from bot.core.errors import BranchProtected
 from bot.core.model.outcome import Status
 from bot.core.model.proposal import Proposal, ProposalLink, ProposalStatus
+from bot.core.ports.forge import PullRequest
 from bot.core.ports.repo import Snapshot, Writer
 from bot.core.ports.wording import Wording
 from bot.engine.pools.decisions import PoolDecisions
+from bot.engine.pulls.branch_effects import BranchEffects
 from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC, Edits, MergeForecasts, gather_edits
 from bot.engine.pulls.sync import PullRequestSync, SyncPlan
-from bot.engine.wiring import Options, Ports
+from bot.engine.wiring import OperatorPorts, Options, Ports
 
 
 class _PlanInputs(NamedTuple):
     commit: str
     wanted: tuple[Proposal, ...]
     obsolete: frozenset[str]
+    edited: frozenset[str]
+    """The heads that people have pushed."""
 
 
 class SpecWriter:
@@ -29,10 +35,13 @@ class SpecWriter:
         decisions: PoolDecisions,
         sync: PullRequestSync,
         wording: Wording,
+        operator: OperatorPorts | None = None,
     ) -> None:
         self._ports, self._options, self._decisions = ports, options, decisions
         self._sync, self._wording = sync, wording
         self._forecasts = MergeForecasts(ports)
+        self._operator = operator
+        self._effects = operator and BranchEffects(ports, decisions, operator, self._forecasts)
         self._protected = False
         self._planned_for: _PlanInputs | None = None
         self._applied = False
@@ -40,6 +49,8 @@ class SpecWriter:
         self.edits = Edits({}, (), {})
         self.plan: SyncPlan | None = None
         self.names_written: dict[str, str] = {}
+        self.merged_over: list[tuple[int, str, list[str]]] = []
+        """Each pull request that kept Git's value, with its pool and those fields. For others to take."""
 
     @property
     def links(self) -> Mapping[str, ProposalLink]:
@@ -55,19 +66,49 @@ class SpecWriter:
 
     def review(self, snapshot: Snapshot) -> None:
         """Work out what is due. The forge is asked again only if something has changed."""
+        self._plan(snapshot)
+        if pools := self._ask_for_gits_values():
+            self._decisions.read_again(pools)
+            self._plan(snapshot)
+        self._note_proposed_names()
+
+    def _ask_for_gits_values(self) -> set[str]:
+        pools = set()
+        for proposal in self.edits.proposals:
+            if self.plan and (pull := self.plan.merged_over.get(proposal.topic)):
+                pool = proposal.topic.removeprefix(DRIFT_TOPIC)
+                fields = [name for name, each in proposal.drift.items() if each in pull.drift]
+                self._decisions.amend(pool, partial(as_changed_in_git, fields=fields))
+                self.merged_over.append((pull.number, pool, fields))
+                pools.add(pool)
+        return pools
+
+    def _has_landed(self, snapshot: Snapshot, pull: PullRequest) -> bool:
+        merges = self._operator.merges if self._operator else None
+        return bool(merges and pull.merge_commit and merges.has_landed(snapshot, pull.merge_commit))
+
+    def _plan(self, snapshot: Snapshot) -> None:
         decisions = self._decisions
         self.edits = gather_edits(decisions, snapshot.tree, self._ports.specs, self._wording, self._forecasts)
         obsolete = frozenset(topic for topic in snapshot.branches if self._is_obsolete(topic))
-        inputs, last = _PlanInputs(snapshot.commit, self.edits.proposals, obsolete), self._planned_for
+        edited = self._sync.edited_heads(snapshot)
+        inputs, last = _PlanInputs(snapshot.commit, self.edits.proposals, obsolete, edited), self._planned_for
         # Applying a plan deletes its obsolete branches. That alone doesn't call for a new plan.
         if last and self._applied and obsolete <= last.obsolete:
             inputs = inputs._replace(obsolete=last.obsolete)
         if inputs != last:
             settings = decisions.catalog.settings.pull_requests
             settings = replace(settings, max_new_per_pass=max(0, settings.max_new_per_pass - self._opened))
-            self.plan = self._sync.plan(snapshot, self.edits.proposals, self._is_obsolete, settings)
+            describe = partial(self._effects.describe, snapshot) if self._effects else None
+            self.plan = self._sync.plan(
+                snapshot,
+                self.edits.proposals,
+                self._is_obsolete,
+                settings,
+                describe,
+                partial(self._has_landed, snapshot),
+            )
             self._planned_for, self._applied = inputs, False
-        self._note_proposed_names()
 
     def forget(self) -> None:
         """What was seen before the lease was taken may since have been done by its last holder."""
@@ -111,7 +152,9 @@ class SpecWriter:
         if any(proposal.topic == topic for proposal in self.edits.proposals):
             return False
         if topic == NAMES_TOPIC:
-            unread = any(entry.decision.status is Status.ERROR for entry in decisions.entries.values())
+            unread = any(
+                each.decision.status is Status.ERROR or each.hold for each in decisions.entries.values()
+            )
             return not (selected or unread or decisions.catalog.problems)
         name = topic.removeprefix(DRIFT_TOPIC)
         if name == topic or name in self.edits.failures:

@@ -5,14 +5,17 @@ Planning only reads, so a pass with nothing to change needs no lease.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bot.core.errors import LeaseLost, PoolwardenError, Throttled
 from bot.core.model.catalog import PullRequestSettings
 from bot.core.model.proposal import Proposal, ProposalLink, ProposalStatus
 from bot.core.ports.forge import Forge, PullRequest, PullState
 from bot.core.ports.repo import Repository, Snapshot, Writer
+from bot.core.ports.wording import Text
 from bot.engine.pulls.rules import (
     Comment,
+    DescribeBranch,
     Publish,
     PullTask,
     TopicState,
@@ -31,6 +34,8 @@ class SyncPlan:
     """For each wanted topic."""
     errors: Sequence[str] = ()
     tasks: Mapping[str, PullTask] = field(default_factory=dict)
+    merged_over: Mapping[str, PullRequest] = field(default_factory=dict)
+    """By topic, a pull request that was merged and left some of its drift. No other is opened for that."""
 
     @property
     def needs_writing(self) -> bool:
@@ -52,8 +57,17 @@ class PullRequestSync:
         wanted: Sequence[Proposal],
         obsolete: Callable[[str], bool],
         settings: PullRequestSettings,
+        describe: Callable[[str], Text] | None = None,
+        has_landed: Callable[[PullRequest], bool] = lambda pull: False,
     ) -> SyncPlan:
-        """`obsolete` says whether a topic that isn't wanted may be closed."""
+        """`obsolete` says whether a topic that isn't wanted may be closed.
+
+        `describe` says what merging a topic's branch would do, for one that can't be rewritten.
+        """
+
+        def described(topic: str) -> DescribeBranch | None:
+            return partial(describe, topic) if describe else None
+
         proposals = {proposal.topic: proposal for proposal in wanted}
         unwanted = [
             topic for topic in sorted(snapshot.branches) if topic not in proposals and obsolete(topic)
@@ -67,11 +81,19 @@ class PullRequestSync:
                 for topic in proposals
             }
             return SyncPlan(snapshot, settings, failed, [f"Can't read the proposals: {error}"])
-        tasks = {topic: task for topic in unwanted if (task := plan_obsolete(topic_states[topic]))}
-        links, room = {}, settings.max_new_per_pass
+        tasks = {
+            topic: task
+            for topic in unwanted
+            if (task := plan_obsolete(topic_states[topic], topic, described(topic)))
+        }
+        links, merged_over, room = {}, {}, settings.max_new_per_pass
         for topic, proposal in proposals.items():
+            # If it was merged after the fetch, the snapshot's value says nothing of what was merged.
+            if (merged := topic_states[topic].merged_over(proposal)) and has_landed(merged):
+                merged_over[topic] = merged
+                continue
             links[topic], task = plan_wanted(
-                topic_states[topic], proposal, snapshot.base_branch, bool(self._forge)
+                topic_states[topic], proposal, snapshot.base_branch, bool(self._forge), described(topic)
             )
             if self._forge and isinstance(task, Publish) and task.pull is None:
                 room -= 1
@@ -80,7 +102,11 @@ class PullRequestSync:
                     links[topic], task = replace(links[topic], note=note), None
             if task:
                 tasks[topic] = task
-        return SyncPlan(snapshot, settings, links, (), tasks)
+        return SyncPlan(snapshot, settings, links, (), tasks, merged_over)
+
+    def edited_heads(self, snapshot: Snapshot) -> frozenset[str]:
+        views = self._repository.view_branches(snapshot, list(snapshot.branches))
+        return frozenset(snapshot.branches[topic] for topic, view in views.items() if view.human)
 
     def apply(self, plan: SyncPlan, writer: Writer) -> SyncPlan:
         """The plan must have been made under this lease. Raises only LeaseLost."""
@@ -91,7 +117,8 @@ class PullRequestSync:
             try:
                 if throttled:  # Asking again would prolong the limit.
                     raise throttled
-                if link := self._perform(plan, topic, task, writer):
+                link = self._perform(plan, topic, task, writer)
+                if link and topic in links and links[topic].standing is not ProposalStatus.EDITED:
                     links[topic] = link
             except LeaseLost:
                 raise

@@ -1,0 +1,101 @@
+"""The Markdown for a branch that the bot leaves as it is, for the dashboard, and for answers to commands."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+from bot.core.model.fields import RETIRE
+from bot.core.model.manual_holds import ManualHolds
+from bot.core.model.outcome import Change, PoolOutcome
+from bot.core.model.policy import Action
+from bot.core.model.state import Report
+from bot.core.ports.operator_wording import MergeEffect
+from bot.core.ports.wording import Text
+from bot.report import phrases
+from bot.report.dashboard import overview
+from bot.report.markdown import code, prose
+from bot.report.pull_requests import (
+    consequence,
+    dashboard_title,
+    drift_blocks,
+    drift_commands,
+    held_block,
+    title_for,
+)
+
+
+class MarkdownWording:
+    def __init__(self, root: str = "") -> None:
+        self._root = root
+        self._root_flag = f" --root {shlex.quote(root)}" if root else ""
+
+    def branch(self, head: str, pool: PoolOutcome | None, effects: Sequence[MergeEffect] | None) -> Text:
+        drifted = pool is not None and any(change.action is Action.PROPOSE for change in pool.changes)
+        blocks = drift_blocks(pool) if pool and drifted else ["poolwarden has nothing left to propose here."]
+        blocks += held_block(pool) if pool else ()
+        if effects is None:
+            blocks.append(
+                f"**What merging commit {code(head[:10])} does is not known:** it conflicts with the base "
+                "branch, or the bot's Git is older than 2.38. Update this branch, and run `poolwarden plan`."
+            )
+        else:
+            blocks.append(
+                f"poolwarden leaves this branch as it is. **Merging commit {code(head[:10])}** does this:"
+            )
+            blocks.append("\n".join(map(_effect, effects)) or "- No pool changes.")
+            blocks += _warnings(effects)
+        if pool and drifted:
+            blocks += ["Instead of merging:", drift_commands(self._root_flag, pool.name, closes=False)]
+        return Text(_title(pool, effects or ()), "\n\n".join(blocks))
+
+    def overview(
+        self, reports: Mapping[str, Report], holds: ManualHolds, broken_files: Sequence[str]
+    ) -> Text:
+        return Text(dashboard_title(self._root), overview(self._root_flag, reports, holds, broken_files))
+
+    def answer(self, text: str) -> str:
+        where = f"In {code(self._root)}: " if self._root else ""
+        return where + "\n\n".join(map(prose, text.split("\n")))
+
+
+def _applied(effect: MergeEffect) -> list[Change]:
+    return [change for change in effect.changes if change.action in (Action.APPLY, Action.REVERT)]
+
+
+def _title(pool: PoolOutcome | None, effects: Sequence[MergeEffect]) -> str:
+    if pool is None:
+        return "Change the pools' specs"
+    changes = [change for effect in effects for change in _applied(effect) if change.field != RETIRE]
+    if not changes or [effect.name for effect in effects] != [pool.name]:
+        return f"Change the spec of {pool.name}{' and others' if len(effects) > 1 else ''}"
+    return title_for(
+        "Set", "Change the", pool.name, {each.field: phrases.show_values(each)[0] for each in changes}
+    )
+
+
+def _effect(effect: MergeEffect) -> str:
+    if effect.remark:
+        return f"- {code(effect.name)}: {prose(effect.remark)}"
+    sentences = [_change(change) for change in effect.changes]
+    if effect.forecast or not _applied(effect):
+        sentences.append(consequence(effect.forecast))
+    return f"- {code(effect.name)}: {' '.join(sentences)}"
+
+
+def _change(change: Change) -> str:
+    git, live = map(code, phrases.show_values(change))
+    if change.field == RETIRE:
+        return (
+            "**Its group is DELETED.**"
+            if change.action is Action.APPLY
+            else "Its policy holds back retiring it."
+        )
+    if change.action in (Action.APPLY, Action.REVERT):
+        return f"**{prose(change.field)} goes from {live} to {git}** in the cloud."
+    later = "is proposed again" if change.action is Action.PROPOSE else "is only reported"
+    return f"{prose(change.field)} stays {live} in the cloud, is {git} in Git, and {later}."
+
+
+def _warnings(effects: Sequence[MergeEffect]) -> Iterator[str]:
+    for effect in effects:
+        for warning in effect.forecast.warnings if effect.forecast else ():
+            yield f"**Warning{f' for {code(effect.name)}' if len(effects) > 1 else ''}:** {prose(warning)}"

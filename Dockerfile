@@ -1,6 +1,6 @@
 FROM python:3.12-slim AS build
 COPY . /source
-RUN python -m venv /opt/poolwarden && /opt/poolwarden/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/poolwarden && /opt/poolwarden/bin/pip install --no-cache-dir '/source[notify]'
 
 FROM python:3.12-slim
 # tini reaps the helpers that a git command leaves behind when it is ended for taking too long.

@@ -51,6 +51,7 @@ spec:
             - --listen=0.0.0.0:8080
             - --log-format=json
           envFrom:
+            # The forge's credentials, POOLWARDEN_WEBHOOK_SECRET and POOLWARDEN_NOTIFY_URLS.
             - secretRef: {name: poolwarden}
           ports:
             - {name: http, containerPort: 8080}

@@ -11,7 +11,9 @@ from packaging.utils import canonicalize_name
 
 CHECKOUT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-DECLARED = [Requirement(line) for line in PROJECT["dependencies"]]
+DECLARED = [
+    Requirement(line) for line in (*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["notify"])
+]
 NEVER_INSTALLED = {*sys.stdlib_module_names, "bot", "_typeshed"}
 
 

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bot.app.adapters import Adapters, SystemClock, open_repository
+from bot.app.alerts import alert_channel
 from bot.app.arguments import remote_and_root
 from bot.app.checkout import Checkout
 from bot.core.errors import AccessDenied, PoolwardenError
@@ -60,6 +61,7 @@ def run_checks(target: str, root: str) -> Iterator[CheckResult]:
     yield from checks.forge(remote)
     yield from checks.clouds()
     yield from checks.clusters()
+    yield from _notifications()
 
 
 class Checks:
@@ -223,6 +225,18 @@ class Checks:
                     subject,
                     f"It has none of the machines of pool {pool.name}. Check that pool's cluster.context.",
                 )
+
+
+def _notifications() -> Iterator[CheckResult]:
+    if (channel := alert_channel(os.environ, "", "")) is None:
+        return
+    problems = channel.check().notes
+    yield from (CheckResult(CheckStatus.FAILED, "notifications", problem) for problem in problems)
+    if not problems:
+        yield CheckResult(CheckStatus.OK, "notifications", "Apprise can use every URL.")
+        yield CheckResult(
+            CheckStatus.UNCHECKED, "notifications", "Their tokens and hosts, which only a message can prove."
+        )
 
 
 def _read_as_a_rollout_does(cloud: ServingCloud, sample: Group, groups: Sequence[Group]) -> None:

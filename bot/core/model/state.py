@@ -222,8 +222,8 @@ class Finished:
 
     pool: str
     reverted: bool
-    changes: str
-    """As in "count 8 -> 3"."""
+    changes: dict[str, list[Value]] = field(default_factory=dict)
+    """By field, the old value and the new. A new group gives `cloudName`, and a deleted one `retire`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -249,7 +249,7 @@ class Notices:
     refused_at: float | None = None
     """When the forge refused that body."""
     alerted: dict[str, str] = field(default_factory=dict)
-    """By pool or broken file, the status that the last notification gave: blocked, missing or error."""
+    """By pool or "file:PATH", the status that the last notification gave: blocked, missing or error."""
     finished: dict[str, Finished] = field(default_factory=dict)
     """By pool and kind."""
     audit_denied: list[str] = field(default_factory=list)

@@ -18,6 +18,7 @@ class _PoolSample(NamedTuple):
     status: Status
     stale_nodes: int
     differs_since: float | None
+    held_until: float | None = None
 
 
 class Metrics(Collector):
@@ -84,16 +85,25 @@ class Metrics(Collector):
         stale = GaugeMetricFamily(
             "poolwarden_stale_nodes", "Nodes on a SKU or subnet that the spec doesn't name.", labels=["pool"]
         )
+        held = GaugeMetricFamily(
+            "poolwarden_held_until_timestamp_seconds", "When a person's hold on a pool ends.", labels=["pool"]
+        )
         now = self._clock.now()
         for name, pool in pools.items():
             statuses.add_metric([name, pool.status], 1)
             if pool.differs_since is not None:
                 ages.add_metric([name], now - pool.differs_since)
                 stale.add_metric([name], pool.stale_nodes)
-        yield from (totals, statuses, ages, stale)
+            if pool.held_until is not None and now < pool.held_until:
+                held.add_metric([name], pool.held_until)
+        yield from (totals, statuses, ages, stale, held)
+        yield GaugeMetricFamily("poolwarden_held_pools", "Pools that a person holds.", len(held.samples))
 
     def _samples(self, pools: Sequence[PoolOutcome]) -> dict[str, _PoolSample]:
-        return {pool.name: self._sample(pool) for pool in pools}
+        return {
+            pool.name: self._sample(pool)._replace(held_until=pool.hold.ends if pool.hold else None)
+            for pool in pools
+        }
 
     def _sample(self, pool: PoolOutcome) -> _PoolSample:
         before = self._pools.get(pool.name, _PoolSample(Status.SYNCED, 0, None))

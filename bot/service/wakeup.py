@@ -1,4 +1,4 @@
-"""How other threads get the worker's attention: a push to the base branch, or a request to stop."""
+"""How other threads get the worker's attention: a push or other news from the forge, or a stop."""
 
 import threading
 from collections.abc import Callable

@@ -1,6 +1,7 @@
 """The routes, behind the real server."""
 
 import http.client
+import json
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
@@ -9,12 +10,14 @@ import requests
 
 from bot.core.model.catalog import Settings
 from bot.core.model.outcome import Outcome
+from bot.repo.commits import IDENTITY
+from bot.repo.layout import Layout
 from bot.sandbox.clock import VirtualClock
 from bot.service.pass_worker import PassWorker
 from bot.service.routes import Routes
 from bot.service.server import LARGEST_BODY, listen, serving, url_of
 from bot.service.timing import ScheduleFlags
-from bot.service.webhook import UNSIGNED_PER_MINUTE, Webhook
+from bot.service.webhook import STRANGERS_WAKE_EVERY, UNSIGNED_PER_MINUTE, Webhook
 from tests.support.service import SECRET, Timeline, push_event, samples, signed
 
 
@@ -77,9 +80,55 @@ def test_other_refs_and_events_wake_nothing(site):
     assert site.deliver(b'{"ref": "refs/heads/poolwarden/state"}') == (200, False)
 
 
-def test_a_signed_body_that_is_no_push_is_a_bad_request(site):
+def wakes(site, event, **payload):
+    body = json.dumps(payload).encode()
+    status, woken = site.deliver(body, signed(body, event))
+    assert status == (202 if woken else 200)
+    return woken
+
+
+@pytest.mark.parametrize("root", ["", "clusters/prod"])
+def test_holds_and_a_persons_commit_to_a_proposal_wake_the_worker(site, root):
+    layout, bot = Layout(root), IDENTITY.partition("<")[2].rstrip(">")
+
+    def push(ref, email):
+        return wakes(site, "push", ref=ref, head_commit=email and {"committer": {"email": email}})
+
+    assert push(layout.holds_ref, bot) and push(layout.holds_ref, None)
+    for ref in (layout.ref("drift/web"), layout.ref("drift/holds"), layout.ref("names")):
+        assert [push(ref, email) for email in ("ada@example.com", bot, None)] == [True, False, False]
+    assert not push(layout.state_ref, "ada@example.com")
+
+
+def test_only_a_new_command_and_a_closed_proposal_wake_the_worker(site, caplog):
+    caplog.set_level("INFO")
+
+    def comment(body, action="created"):
+        return wakes(site, "issue_comment", action=action, comment={"body": body})
+
+    def pull(branch, action="closed"):
+        return wakes(site, "pull_request", action=action, pull_request={"head": {"ref": branch}})
+
+    assert comment("/poolwarden hold 6h hunter2") and pull("poolwarden/drift/web")
+    assert not (comment("> /poolwarden revert") or comment("/poolwarden revert", "edited"))
+    assert not (pull("feature") or pull("poolwarden/drift/web", "opened"))
+    assert "hunter2" not in caplog.text
+
+
+def test_strangers_wake_the_worker_rarely_and_use_up_nothing_of_the_members(site):
+    def comment(association):
+        details = {"body": "/poolwarden revert", "author_association": association}
+        return wakes(site, "issue_comment", action="created", comment=details)
+
+    assert [comment(who) for who in ("NONE", "CONTRIBUTOR", "MEMBER", "MEMBER")] == [True, False, True, True]
+    site.time.spend(STRANGERS_WAKE_EVERY)
+    assert comment("NONE")
+
+
+def test_a_signed_body_that_is_not_its_event_is_a_bad_request(site):
     for body in (b"", b"[]", b"{}", b"\xff", b"payload=", b"[" * 100_000):
-        assert site.deliver(body) == (400, False)
+        for event in ("push", "issue_comment", "pull_request"):
+            assert site.deliver(body, signed(body, event)) == (400, False)
 
 
 def test_a_missing_or_wrong_signature_is_refused(site):

@@ -192,3 +192,15 @@ def footprint():
         "threads": threading.active_count(),
         "children": sum(len(task.read_text().split()) for task in me.glob("task/*/children")),
     }
+
+
+@pytest.mark.sweep
+def test_a_reviewer_that_the_forge_refuses_reaches_the_log_once(rig, time, caplog):
+    group = rig.adopt(ASG, nodes=1)
+    settings = {"apiVersion": "poolwarden/v1", "kind": "Settings", "pullRequests": {"reviewers": ["nobody"]}}
+    rig.person.commit({"poolwarden.yaml": dump(settings)})
+    rig.github.strangers = {"nobody"}
+    with group.console():
+        group.desired = 2
+    serve(rig, time, 700)
+    assert [record.levelname for record in caplog.records if "nobody" in record.message] == ["WARNING"]

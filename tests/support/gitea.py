@@ -163,9 +163,9 @@ class GiteaRepo:
     def protect(self, branch="main"):
         self.call("POST", "/branch_protections", {"rule_name": branch, "enable_push": False})
 
-    def add_webhook(self, url, secret):
+    def add_webhook(self, url, secret, events=("push",)):
         config = {"url": url, "content_type": "json", "secret": secret}
-        self.call("POST", "/hooks", {"type": "gitea", "active": True, "events": ["push"], "config": config})
+        self.call("POST", "/hooks", {"type": "gitea", "active": True, "events": events, "config": config})
 
 
 def _oldest_first(items):

@@ -35,6 +35,8 @@ inputs:
     description: The tenant of azure-client-id.
   kubeconfig:
     description: The text of a kubeconfig, for pools that name a cluster.
+  notify-urls:
+    description: "reconcile: Apprise URLs to notify, separated by spaces or lines. Pass them from a secret."
   token:
     description: The token for Git and the GitHub API.
     default: ${{ github.token }}
@@ -89,7 +91,7 @@ runs:
         if [ ! -x "$venv/bin/poolwarden" ]; then
           "$PYTHON" -I -m venv "$venv"
           "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile \
-            --constraint "$GITHUB_ACTION_PATH/requirements-dev.lock" "$GITHUB_ACTION_PATH"
+            --constraint "$GITHUB_ACTION_PATH/requirements-dev.lock" "${GITHUB_ACTION_PATH}[notify]"
         fi
         echo "python=$venv/bin/python" >> "$GITHUB_OUTPUT"
 
@@ -113,6 +115,7 @@ runs:
         INPUT_AZURE_CLIENT_ID: ${{ inputs.azure-client-id }}
         INPUT_AZURE_TENANT_ID: ${{ inputs.azure-tenant-id }}
         INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
+        INPUT_NOTIFY_URLS: ${{ inputs.notify-urls }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_APP_ID: ${{ inputs.app-id }}
         INPUT_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}

@@ -1,4 +1,5 @@
-# Call this on push, schedule and workflow_dispatch, with contents, id-token, issues and pull-requests: write.
+# Call this on push, schedule, issue_comment and workflow_dispatch,
+# with contents, id-token, issues and pull-requests: write.
 name: poolwarden reconcile
 
 on:
@@ -21,6 +22,10 @@ on:
         description: How long to keep stepping. Keep it under the job's two hours.
         type: string
         default: 30m
+      comment-wait:
+        description: The same for a run that a comment starts. Later runs finish what it leaves.
+        type: string
+        default: 5m
       fail-on:
         description: Fail if a pool ends in one of these statuses, such as blocked,missing.
         type: string
@@ -45,6 +50,8 @@ on:
         description: The text of a kubeconfig that may cordon and evict.
       app-private-key:
         description: The App's private key.
+      notify-urls:
+        description: Apprise URLs to notify, separated by spaces or lines.
     outputs:
       synced:
         description: The number of pools whose status is synced.
@@ -73,11 +80,20 @@ permissions: {}
 jobs:
   reconcile:
     name: reconcile
+    # A comment only starts a pass sooner: every pass reads the commands, and checks who gave them.
+    # Strangers start no job.
+    if: >-
+      github.event_name != 'issue_comment'
+      || (github.event.action == 'created'
+      && startsWith(github.event.comment.body, '/poolwarden')
+      && github.event.comment.user.type != 'Bot'
+      && contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association))
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 120
-    # A newer run takes the place of a queued one, so a manual run queues alone and waits for the lease instead.
+    # A newer run takes the place of a queued one, so a manual run or a comment's queues alone.
+    # It starts at once, and waits for the lease if it needs it.
     concurrency:
-      group: poolwarden-reconcile-${{ inputs.root }}-${{ github.event_name == 'workflow_dispatch' && github.run_id || 'auto' }}
+      group: poolwarden-reconcile-${{ inputs.root }}-${{ (github.event_name == 'workflow_dispatch' || github.event_name == 'issue_comment') && github.run_id || 'auto' }}
       cancel-in-progress: false
     permissions:
       contents: write # names, drift branches, the state and the lease
@@ -108,7 +124,7 @@ jobs:
           pool: ${{ inputs.pool }}
           revert: ${{ inputs.revert }}
           dry-run: ${{ inputs.dry-run }}
-          wait: ${{ inputs.wait }}
+          wait: ${{ github.event_name == 'issue_comment' && inputs.comment-wait || inputs.wait }}
           fail-on: ${{ inputs.fail-on }}
           app-id: ${{ inputs.app-id }}
           app-private-key: ${{ secrets.app-private-key }}
@@ -116,3 +132,4 @@ jobs:
           azure-client-id: ${{ inputs.azure-client-id }}
           azure-tenant-id: ${{ inputs.azure-tenant-id }}
           kubeconfig: ${{ secrets.kubeconfig }}
+          notify-urls: ${{ secrets.notify-urls }}

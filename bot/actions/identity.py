@@ -22,10 +22,11 @@ AWS_AUDIENCE: Final = "sts.amazonaws.com"
 AZURE_AUDIENCE: Final = "api://AzureADTokenExchange"
 RENEW_EVERY: Final = 60.0
 
-_FORGE: Final = {
+_VARIABLES: Final = {
     "token": "GITHUB_TOKEN",
     "app-id": "GITHUB_APP_ID",
     "app-private-key": "GITHUB_APP_PRIVATE_KEY",
+    "notify-urls": "POOLWARDEN_NOTIFY_URLS",
 }
 # The SDK would prefer any of these to the role that was asked for.
 _OTHER_AWS: Final = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE")
@@ -37,7 +38,7 @@ def signed_in(
     inputs: Mapping[str, str], environ: MutableMapping[str, str], renew_every: float = RENEW_EVERY
 ) -> Iterator[None]:
     """An input that is left out leaves what earlier steps put in the environment."""
-    environ.update({variable: inputs[name] for name, variable in _FORGE.items() if name in inputs})
+    environ.update({variable: inputs[name] for name, variable in _VARIABLES.items() if name in inputs})
     with tempfile.TemporaryDirectory(prefix="poolwarden-", dir=environ.get("RUNNER_TEMP")) as name:
         folder = Path(name)  # Only its owner may enter it.
         if kubeconfig := inputs.get("kubeconfig"):

@@ -83,6 +83,9 @@ on:
     branches: [<branch>]
 <paths>  schedule:
     - cron: "7,22,37,52 * * * *" # off the hour, when GitHub drops the most runs
+  # No pull request is checked out, and a comment's text reaches no step.
+  issue_comment: # zizmor: ignore[dangerous-triggers]
+    types: [created]
   workflow_dispatch:
     inputs:
       pool:
@@ -97,14 +100,25 @@ on:
 
 permissions: {}
 
-# A newer run takes the place of a queued one, so a manual run queues alone and waits for the lease instead.
+# A newer run takes the place of a queued one, so only pushes and the schedule share a queue.
+# Any other run starts at once, and waits for the lease if it needs it.
 concurrency:
-  group: <stem>-reconcile-${{ github.event_name == 'workflow_dispatch' && github.run_id || 'auto' }}
+  group: >-
+    <stem>-reconcile-${{
+    (github.event_name == 'push' || github.event_name == 'schedule') && 'auto' || github.run_id }}
   cancel-in-progress: false
 
 jobs:
   reconcile:
     name: reconcile
+    # A comment only starts a pass sooner: every pass reads the commands, and checks who gave them.
+    # Strangers start no job. A comment's run signs in as the default branch, so that must be the base.
+    if: >-
+      github.event_name != 'issue_comment'
+      || (startsWith(github.event.comment.body, '/poolwarden')
+      && github.event.comment.user.type != 'Bot'
+      && contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association)
+      && github.event.repository.default_branch == <branch_in_expression>)
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:
@@ -116,7 +130,7 @@ jobs:
       - uses: <action>
         with:
           command: reconcile
-<root>          wait: 30m
+<root>          wait: ${{ github.event_name == 'issue_comment' && '5m' || '30m' }}
           pool: ${{ inputs.pool }}
           revert: ${{ inputs.revert }}
           dry-run: ${{ inputs.dry-run }}
@@ -125,6 +139,7 @@ jobs:
           azure-client-id: ${{ vars.POOLWARDEN_AZURE_WRITE_CLIENT_ID }}
           azure-tenant-id: ${{ vars.POOLWARDEN_AZURE_TENANT_ID }}
           kubeconfig: ${{ secrets.POOLWARDEN_WRITE_KUBECONFIG }}
+          notify-urls: ${{ secrets.POOLWARDEN_NOTIFY_URLS }}
 """
 
 
@@ -143,6 +158,7 @@ def starter_workflows(root: str, base_branch: str, *, action: str = UNFILLED_ACT
         "action": action,
         "stem": stem,
         "branch": _quoted(_literal_pattern(base_branch)),
+        "branch_in_expression": "'" + base_branch.replace("'", "''") + "'",
         "paths": f"    paths: [{_quoted(_literal_pattern(root) + '/**')}]\n" if root else "",
         "root": f"          root: {_quoted(root)}\n" if root else "",
     }

@@ -68,6 +68,15 @@ def test_workflows_pass_only_inputs_that_exist_and_splice_nothing_into_a_shell()
     assert not [step for step in [*steps, *ACTION["runs"]["steps"]] if "${{" in step.get("run", "")]
 
 
+def test_a_comment_is_read_only_to_decide_whether_a_job_starts():
+    starter = list(starter_workflows("", "it's").values())[-1]
+    for text in (starter, (PROJECT / ".github/workflows/reconcile.yml").read_text()):
+        workflow = load(text)
+        condition = workflow["jobs"]["reconcile"].pop("if")
+        assert "github.event.comment.body" in condition and "github.event." not in json.dumps(workflow)
+    assert "default_branch == 'it''s')" in starter
+
+
 def test_every_input_and_output_is_wired_and_documented():
     wired = {value for step in ACTION["runs"]["steps"] for value in step["env"].values()}
     manual = (PROJECT / "docs/github-actions.md").read_text()
@@ -189,3 +198,33 @@ def test_act_takes_a_change_from_pull_request_to_cloud(service_program, rig):
     assert (code, group.desired) == (0, 4), log
     assert "## poolwarden reconcile" in log and "synced=1" in log and "failed=false" in log, log
     assert "**Applied**" in pull.comments[1].body
+
+
+@pytest.mark.services
+def test_act_starts_a_pass_for_a_members_command_alone_and_never_reads_its_text(service_program, rig):
+    trap = rig.folder / "trap"
+    hostile = (
+        f"/poolwarden hold 6h '\"; touch {trap}; $(touch {trap}) `touch {trap}`\n::error::${{{{ 6 }}}} xyzzy"
+    )
+
+    def comment(body=hostile, association="MEMBER", kind="User", default_branch="main"):
+        details = {"body": body, "author_association": association, "user": {"type": kind}}
+        repository = {"default_branch": default_branch}
+        return act.run("issue_comment", {"action": "created", "comment": details, "repository": repository})
+
+    act = Act(service_program("act"), rig)
+    rig.fleet.boot_delay = 0
+    group = rig.adopt(ASG)
+    rig.person.commit(starter_workflows("", "main", action=PINNED))
+    rig.merge(count=4)
+    for ignored in (
+        {"body": "See /poolwarden"},
+        {"association": "NONE"},
+        {"kind": "Bot"},
+        {"default_branch": "develop"},
+    ):
+        code, log = comment(**ignored)
+        assert (code, group.desired) == (0, 3) and "Run poolwarden" not in log, log
+    code, log = comment()
+    assert (code, group.desired) == (0, 4), log
+    assert "xyzzy" not in log and not trap.exists()

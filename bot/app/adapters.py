@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 
+from bot.app.alerts import alert_channel
 from bot.app.arguments import duration
 from bot.core.errors import PoolwardenError
 from bot.core.model.outcome import Outcome
@@ -115,7 +116,8 @@ def reconciler(
         forge = stack.enter_context(closing(access.forge(adapters.clock.now))) if access else None
 
         comments = forge.comments if isinstance(forge, HasComments) else None
-        operator = OperatorPorts(repository.holds, repository.merges, MarkdownWording(root), comments)
+        alerts = alert_channel(os.environ, remote, root)
+        operator = OperatorPorts(repository.holds, repository.merges, MarkdownWording(root), comments, alerts)
 
         def run_pass(options: Options, progress: Progress) -> Outcome:
             specs, wording = adapters.specs, PullRequestWording(root)

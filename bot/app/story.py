@@ -19,6 +19,7 @@ from bot.sandbox.example import Clone
 from bot.sandbox.sandbox import Sandbox
 
 WAIT_MINUTES: Final = 30
+YOU: Final = "you"
 POLL: Final = 30.0
 BETWEEN_PASSES: Final = 300.0
 
@@ -54,6 +55,9 @@ class Story:
                 "drift", "Someone resizes batch in the AWS console. That becomes a pull request.", self._drift
             ),
             Chapter("merge", "You merge the pull request, so Git and the cloud agree again.", self._merge),
+            Chapter(
+                "reject", "It is resized again, by mistake. You reject that with a comment.", self._reject
+            ),
             Chapter("plan", "You edit one SKU line, and plan says what that will cost.", self._plan),
             Chapter(
                 "rollout", "Once it is merged, the nodes are drained and replaced one by one.", self._rollout
@@ -78,8 +82,7 @@ class Story:
         yield from self._reconcile()
 
     def _drift(self) -> Iterator[Line]:
-        (batch,) = (group for group in self._sandbox.fleet.groups if group.tags.get(POOL_TAG) == "batch")
-        batch.set_count(5)
+        self._resize_batch(5)
         yield from self._reconcile()
         (pull,) = self._sandbox.github.pulls()
         yield Line("")
@@ -95,6 +98,25 @@ class Story:
         self._clone.pull()
         yield from self._git("log", "-1", "--format=%s")
         yield from self._reconcile()
+
+    def _reject(self) -> Iterator[Line]:
+        github = self._sandbox.github
+        self._resize_batch(9)
+        self._pass(NoProgress())
+        (pull,) = github.pulls()
+        github.discussion.permissions[YOU] = "write"
+        comment = github.comment(pull.number, "/poolwarden revert", author=YOU)
+        yield Line("")
+        yield Line(f"Pull request #{pull.number}: {pull.title}", "bold")
+        yield Line(f"{comment.author}: {comment.body}")
+        yield from self._reconcile()
+        yield Line("")
+        yield from (Line(f"{each.author}: {visible(each.body)}") for each in pull.comments[1:])
+        yield Line(f"Pull request #{pull.number} is {pull.state}.")
+
+    def _resize_batch(self, count: int) -> None:
+        (batch,) = (group for group in self._sandbox.fleet.groups if group.tags.get(POOL_TAG) == "batch")
+        batch.set_count(count)
 
     def _plan(self) -> Iterator[Line]:
         yield from self._edit("pools/web.yaml", "sku: m5.large", "sku: m6i.large")

@@ -75,7 +75,7 @@ class Pass:
             repository,
             forge,
             wording,
-            operator.wording if operator else None,
+            operator,
         )
         self._standings = Standings(options, self._decisions, self._executor, self._spec_writer)
         self._operator, self._authors = operator, AuthorSearch(ports, self._decisions)
@@ -143,6 +143,10 @@ class Pass:
             self._review()
             self._write_what_is_due()
         self._save_state()
+        if self._writer and self._notifier.is_alert_due:
+            self._writer.check()
+            self._notifier.send_alert()
+            self._save_state()
 
     def _stop_writing(self) -> None:
         """A write that is still out must not outlast the lease."""
@@ -212,7 +216,7 @@ class Pass:
         state_is_due = (
             differs_beyond_timers(self._decisions.state, self._saved) or self._is_news_unsaved()
             if self._writer
-            else self._notifier.state != self._saved
+            else self._notifier.state != self._saved or (self._is_ending() and self._notifier.is_alert_due)
         )
         return (
             bool(self._executor.due()) or self._are_edits_due() or state_is_due or bool(self._notices_due())
@@ -260,7 +264,7 @@ class Pass:
 
     def _round(self, writer: Writer) -> None:
         due = self._executor.due()
-        if differs_beyond_timers(self._decisions.state, self._saved):
+        if differs_beyond_timers(self._decisions.state, self._saved) or (due and self._is_news_unsaved()):
             self._save_state()
         if due:
             self._ports.progress.phase("Applying changes")
@@ -288,8 +292,7 @@ class Pass:
             raise HoldPlaced("A hold has just been placed, so every pool is decided again.")
 
     def _save_state(self) -> None:
-        state = self._notifier.state
-        if self._writer and state != self._saved:
+        if self._writer and (state := self._notifier.state_to_save(self._saved)) != self._saved:
             of_pools = (state.groups, state.reports) != (self._saved.groups, self._saved.reports)
             self._writer.save_state(state, log_message(self._saved, state) if of_pools else NOTICES_ONLY)
             self._saved, self._saved_at = state, self._ports.clock.now()

@@ -8,6 +8,7 @@ from bot.core.model.catalog import Catalog
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import PoolOutcome
 from bot.core.model.pool import Provider
+from bot.core.ports.alerts import AlertChannel
 from bot.core.ports.clock import Clock
 from bot.core.ports.cloud import Cloud
 from bot.core.ports.cluster import Clusters
@@ -74,3 +75,4 @@ class OperatorPorts:
     merges: TrialMerges
     wording: OperatorWording
     comments: Comments | None = None
+    alerts: AlertChannel | None = None

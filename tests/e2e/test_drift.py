@@ -42,6 +42,8 @@ def test_closing_silences_that_proposal_only(rig):
     group.set_count(5)
     rig.step()
     rig.github.close(1)
+    assert rig.step().proposal.standing == "declined"
+    assert "#1 was closed" in rig.github.issues()[0].body and "Merge" not in rig.github.issues()[0].body
     with rig.invariants.no_writes():
         assert rig.step().proposal.standing == "declined"
     group.set_count(6)
@@ -55,7 +57,8 @@ def test_a_reviewers_third_value_is_kept_and_then_applied(rig):
     theirs = rig.person.commit({"pools/web.yaml": dump(rig.spec() | {"count": 8})}, BRANCH)
     group.set_count(6)
     assert rig.step().proposal.standing == "edited"
-    assert (rig.person.head(BRANCH), len(rig.github.comments(1))) == (theirs, 1)
+    assert rig.person.head(BRANCH) == theirs
+    assert "**count goes from `6` to `8`**" in rig.github.pulls()[0].body
     rig.github.merge(1)
     rig.settle()
     rig.assert_at_rest(count=8)

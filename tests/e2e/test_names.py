@@ -4,6 +4,7 @@ import pytest
 
 from bot.app.adapters import open_repository
 from bot.core.model.group import OWNER_TAG, POOL_TAG
+from bot.sandbox.clock import VirtualClock
 from tests.support.git import git
 from tests.support.kinds import ASG, SERVICES, UNIFORM
 from tests.support.rig import HOUR, LEASE_TTL, changes_of, dump, pool_in
@@ -165,10 +166,11 @@ def test_a_holder_that_stalls_past_its_lease_stops_writing(rig):
     def stall(call):
         if call.write:
             rig.sandbox.network.after.clear()
-            rig.clock.advance(2 * LEASE_TTL)
-            other = open_repository(rig.remote, "", rig.clock)
+            # The rival goes first, as the holder would renew its lease on seeing the time pass.
+            other = open_repository(rig.remote, "", VirtualClock(rig.clock.now() + 2 * LEASE_TTL))
             other.acquire()
             other.close()
+            rig.clock.advance(2 * LEASE_TTL)
 
     rig.sandbox.network.after.append(stall)
     assert (rig.step().status, len(rig.cloud_writes()), group.desired) == ("pending", 1, 3)

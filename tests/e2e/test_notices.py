@@ -85,7 +85,7 @@ def test_one_comment_follows_a_change_over_several_passes_and_machines(rig):
     assert said(rig, number) == ["**Applied**.\n\n- `web` matches Git: sku `m6i.large`."]
     before = len(forge_calls(rig))
     quiet_pass(rig)
-    assert len(forge_calls(rig)) == before
+    assert [call.operation for call in forge_calls(rig)[before:]] == ["list_repository_comments"]
 
 
 def test_a_blocked_comment_covers_every_pool_and_turns_into_applied(rig):
@@ -191,9 +191,9 @@ def test_the_dashboard_is_edited_only_when_its_list_changes(rig):
     rig.step()
     (issue,) = rig.github.issues()
     assert "### Drifted" in issue.body and "`web`" in issue.body and "watched" not in issue.body
-    group.set_count(6)
-    rig.step()
-    assert forge_calls(rig, "update_issue") == []
+    assert "count is `5`, and `3` in Git. Merge #1, or revert." in issue.body
+    rig.clock.advance(60)
+    quiet_pass(rig)
 
     rig.write_spec(ASG, "ghost", cloudName="ghost")
     rig.step()

@@ -199,6 +199,7 @@ def test_comments_and_the_dashboard_are_edited_in_place(world):
 @pytest.mark.parametrize("fault", [Fault.LOST_REPLY, 500])
 def test_a_failed_call_is_made_good_without_a_duplicate(github, operation, fault):
     settings = {"labels": ("drift",), "reviewers": ("acme/platform",)}
+    github.hub.login = "warden"
     rule = github.network.faults.inject(fault, "github", operation)
     github.run(drift(4), **settings)
     github.settle(drift(4), **settings)

@@ -109,7 +109,7 @@ def test_resource_ids_are_cut_only_where_the_rest_is_the_same():
 def test_a_drift_proposal_says_what_merging_does(forecast, words):
     title, body = PullRequestWording("my root").drift(WEB, forecast)
     assert title == "Accept live sku m5.large for web"
-    assert f"- **Merge** to accept what is live. {words}\n" in body
+    assert f"- **Merge** it unedited to accept what is live. {words}\n" in body
     assert "`poolwarden reconcile --root 'my root' --revert web`" in body
 
 

@@ -84,11 +84,21 @@ def running_gitea(program: Path):
                 return requests.get(f"{url}/api/healthz", timeout=30).ok
 
             eventually(healthy, "Gitea to start")
-            login = ("--username", USER, "--password", secrets.token_hex(12), "--email", "warden@example.com")
-            admin("create", *login, "--must-change-password=false")
-            yield Gitea(
-                url, admin("generate-access-token", "-u", USER, "--scopes", "all", "--raw").split()[-1]
-            )
+
+            def add_user(name):
+                login = (
+                    "--username",
+                    name,
+                    "--password",
+                    secrets.token_hex(12),
+                    "--email",
+                    f"{name}@example.com",
+                )
+                admin("create", *login, "--must-change-password=false")
+                token = admin("generate-access-token", "-u", name, "--scopes", "all", "--raw").split()[-1]
+                return Gitea(url, token, add_user)
+
+            yield add_user(USER)
         finally:
             server.kill()
             server.wait()
@@ -101,7 +111,8 @@ def _memory():
 
 
 class Gitea:
-    def __init__(self, url, token):
+    def __init__(self, url, token, add_user):
+        self.add_user = add_user
         self.url, self.api_url, self.token = url, f"{url}/api/v1", token
 
     def request(self, method, path, body=None):
@@ -127,6 +138,18 @@ class GiteaRepo:
 
     def call(self, method, path, body=None):
         return self._gitea.call(method, self._path + path, body)
+
+    def add_collaborator(self, name, permission):
+        """A new user, and this repository as they reach it."""
+        theirs = self._gitea.add_user(name)
+        self.call("PUT", f"/collaborators/{name}", {"permission": permission})
+        return GiteaRepo(theirs, self._path.removeprefix("/repos/"))
+
+    def comment(self, number, text):
+        return self.call("POST", f"/issues/{number}/comments", {"body": text})["id"]
+
+    def reactions(self, comment):
+        return [each["content"] for each in self.call("GET", f"/issues/comments/{comment}/reactions") or ()]
 
     def await_first_push(self):
         """Gitea has no pull requests for a repository until it has noticed a commit."""

@@ -29,7 +29,7 @@ def finished_between(before: State, after: State) -> Iterator[Finished]:
             new[record.pool].append(record)
         if earlier and _is_gone(record) and not _is_gone(earlier):
             yield Finished(record.pool, False, {RETIRE: [False, True]})
-        elif earlier is None and _was_being_created(before.reports.get(record.pool), record):
+        elif earlier is None and _was_being_created(before.reports.get(record.pool)):
             yield Finished(record.pool, False, {CLOUD_NAME: [None, record.name]})
     for key, record in before.groups.items():
         if record.intent and (now := after.groups.get(key) or _successor(record, new[record.pool])):
@@ -40,12 +40,11 @@ def _is_gone(record: Record) -> bool:
     return record.retired and not (record.intent or record.seen)
 
 
-def _was_being_created(report: Report | None, record: Record) -> bool:
+def _was_being_created(report: Report | None) -> bool:
     """A creation has no intent, and leaves the same record as an adoption, so only its report shows it."""
     return bool(
         report
-        and report.status == Status.PENDING
-        and record.name in report.message.split()
+        and report.status == Status.ROLLING
         and all(each.live is None and each.action == Action.APPLY for each in report.changes.values())
         and report.changes
     )

@@ -14,11 +14,11 @@ from bot.core.errors import PoolwardenError, TemporaryError
 from bot.core.model.outcome import Outcome, PoolOutcome
 from bot.core.model.state import Merge, Notices, Report, State
 from bot.core.ports.forge import Forge, digest
-from bot.core.ports.operator_wording import OperatorWording
 from bot.core.ports.repo import Commit, Repository, Snapshot, Writer
 from bot.core.ports.wording import MergeResult, MergeStatus, Text, Wording
 from bot.core.text import cause_of
 from bot.engine.changes import field_digests
+from bot.engine.notices.alerter import Alerter
 from bot.engine.notices.dashboard import (
     NEED_A_PERSON,
     active_pools,
@@ -29,7 +29,7 @@ from bot.engine.notices.dashboard import (
 from bot.engine.notices.merges import MergeResults, Touched, touched_pools, with_merge
 from bot.engine.notices.reports import updated_reports
 from bot.engine.pools.decisions import PoolDecisions
-from bot.engine.wiring import Options, Ports
+from bot.engine.wiring import OperatorPorts, Options, Ports
 
 MOST_COMMITS: Final = 50
 REFUSAL_HOLDS_FOR: Final = 24 * 3600.0
@@ -52,7 +52,7 @@ class Notifier:
         repository: Repository,
         forge: Forge | None,
         wording: Wording,
-        operator_wording: OperatorWording | None = None,
+        operator: OperatorPorts | None = None,
     ) -> None:
         self._specs, self._clock, self._options, self._decisions = (
             ports.specs,
@@ -60,7 +60,9 @@ class Notifier:
             options,
             decisions,
         )
-        self._repository, self._wording, self._operator_wording = repository, wording, operator_wording
+        self._repository, self._wording = repository, wording
+        self._operator_wording = operator.wording if operator else None
+        self._alerter = Alerter(operator.alerts if operator and not options.dry_run else None)
         self._reports: dict[str, Report] = {}
         self._forge = None if options.dry_run else forge
         """Set to None after a temporary failure, so that the rest waits for the next pass."""
@@ -82,7 +84,7 @@ class Notifier:
         notes = dict(self._notes)
         if self._notices.refused_at is not None:
             notes.setdefault("dashboard", f"The forge has refused the dashboard issue. {_DASHBOARD_REMEDY}")
-        return list(notes.values())
+        return [*notes.values(), *self._alerter.notes]
 
     @property
     def followed(self) -> Sequence[Merge]:
@@ -92,6 +94,31 @@ class Notifier:
         self._reports = updated_reports(
             self._reports, pools, self._decisions, self._clock.now(), ending=ending
         )
+
+    def state_to_save(self, saved: State) -> State:
+        """With the changes that have ended since `saved`, so that no kill loses their notification."""
+        self._notices = replace(
+            self._notices, finished=self._alerter.with_finished(saved, self.state).notices.finished
+        )
+        return self.state
+
+    @property
+    def is_alert_due(self) -> bool:
+        return self._alerter.is_due(self.state, self._decisions.catalog, self._looked_at())
+
+    def send_alert(self) -> None:
+        """Under the lease, and before the state is saved."""
+        self._notices = self._alerter.send(self.state, self._decisions.catalog, self._looked_at())
+
+    def _looked_at(self) -> set[str]:
+        """A pool whose error isn't reported yet, as it may pass, still has its earlier report."""
+        decisions, selected = self._decisions, self._options.pools
+        broken = {
+            each.pool
+            for each in decisions.catalog.problems
+            if each.pool and (not selected or each.pool in selected)
+        }
+        return (decisions.entries.keys() - decisions.unread) | broken
 
     def follow(self, number: int, pool: str, fields: Sequence[str]) -> None:
         """For a merge that asked for Git's values as they were, and so left no trace in the specs."""

@@ -73,7 +73,7 @@ def test_whatever_else_a_person_does_to_the_branch_is_told(rig):
 
     assert "`api`: **count goes from `3` to `1`**" in body_after(edited(rig, "api", count=1))
     assert "DELETED" in body_after(retire=True)
-    print(body_after(retire=False, count="many"))
+    assert "then in error: `pools/web.yaml:8:`" in body_after(retire=False, count="many")
     body_after(count=5)
     group.set_count(3)
     rig.step()
@@ -91,7 +91,7 @@ def test_a_proposal_that_would_resume_a_rollout_says_so(rig):
     assert rig.settle().message.startswith("Paused")
     (pull,) = rig.github.pulls()
     assert "merging resumes it" in pull.body and "Nothing changes" not in pull.body
-    print(pull.body)
+    assert "replaces 2 nodes and removes 1 node" in pull.body
     rig.github.merge(pull.number)
     rig.settle()
     rig.assert_at_rest(count=3, sku=ASG.skus[1])

@@ -1,4 +1,4 @@
-"""poolwarden from Python: `validate`, `plan` and `reconcile`. docs/python.md is its manual.
+"""poolwarden from Python: its commands as functions. docs/python.md is its manual.
 
 Each runs the same code as the command of its name, but prints nothing and installs no signal handler.
 """
@@ -17,38 +17,58 @@ from bot.app.arguments import duration
 from bot.app.failures import system_failures
 from bot.app.validate import Validation, run_validate
 from bot.core.errors import AccessDenied, PoolwardenError, StateUnreadable, TemporaryError
+from bot.core.history.events import Event, EventKind, History
+from bot.core.model.author import Author
 from bot.core.model.catalog import Problem
+from bot.core.model.manual_holds import ManualHold
 from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
 from bot.core.model.pool import Location, Provider, Source
 from bot.core.model.proposal import ProposalLink, ProposalStatus
-from bot.core.model.state import Origin
+from bot.core.model.state import Origin, ReportedPull
 from bot.core.ports.wording import Progress
+from bot.core.status.hold_outcome import HoldChange, HoldOutcome
+from bot.core.status.standing import PoolStanding, RecordedChange, Standing
 from bot.engine.wiring import NoProgress
 from bot.specs.limits import MAX_POOLS
 
 __all__ = [
     "AccessDenied",
     "Action",
+    "Author",
     "Change",
+    "Event",
+    "EventKind",
     "Forecast",
+    "History",
+    "HoldChange",
+    "HoldOutcome",
     "Location",
+    "ManualHold",
     "Origin",
     "Outcome",
     "PoolOutcome",
+    "PoolStanding",
     "PoolwardenError",
     "Problem",
     "Progress",
     "ProposalLink",
     "ProposalStatus",
     "Provider",
+    "RecordedChange",
+    "ReportedPull",
     "Source",
+    "Standing",
     "StateUnreadable",
     "Status",
     "TemporaryError",
     "Validation",
+    "history",
+    "hold",
     "plan",
     "reconcile",
+    "release",
+    "status",
     "validate",
 ]
 
@@ -113,15 +133,12 @@ def reconcile(
     """
     from bot.app.reconcile import run_reconcile
 
-    if not isinstance(dry_run, bool):
-        raise _wrong_type("dry_run", dry_run, "True or False")
+    _flag(dry_run, "dry_run")
     if not isinstance(stop, threading.Event | None):
         raise _wrong_type("stop", stop, "a threading.Event")
     with system_failures():
-        remote = _path(repo, "repo")
         return run_reconcile(
-            # Git would take a relative path with a colon for a host.
-            remote if isinstance(repo, str) else str(Path(remote).absolute()),
+            _repo(repo),
             _path(root, "root"),
             pools=_selection(pools),
             revert=_names(revert, "revert"),
@@ -131,6 +148,96 @@ def reconcile(
             stop=stop or threading.Event(),
             progress=_progress(progress),
         ).outcome
+
+
+def hold(
+    repo: str | os.PathLike[str] = ".",
+    *,
+    root: str | os.PathLike[str] = "",
+    pools: str | Iterable[str] | None = None,
+    all_pools: bool = False,
+    duration: str | float | timedelta,
+    reason: str = "",
+) -> HoldOutcome:
+    """Keep the bot off `pools`, or off all pools, for a time. Needs only Git.
+
+    Raises PoolwardenError for a bad argument, or if the hold can't be pushed.
+    """
+    from bot.app.adapters import SystemClock
+    from bot.app.holds import run_hold
+
+    with system_failures():
+        return run_hold(
+            _repo(repo),
+            _path(root, "root"),
+            pools=_either(pools, all_pools),
+            every=all_pools,
+            seconds=_seconds(duration, "duration", zero=False),
+            reason=_text(reason, "reason"),
+            clock=SystemClock(),
+        )
+
+
+def release(
+    repo: str | os.PathLike[str] = ".",
+    *,
+    root: str | os.PathLike[str] = "",
+    pools: str | Iterable[str] | None = None,
+    all_pools: bool = False,
+) -> HoldOutcome:
+    """End the holds on `pools`, or every hold. Needs only Git.
+
+    Raises PoolwardenError for a bad argument, or if the release can't be pushed.
+    """
+    from bot.app.adapters import SystemClock
+    from bot.app.holds import run_release
+
+    with system_failures():
+        chosen = _either(pools, all_pools)
+        return run_release(
+            _repo(repo), _path(root, "root"), pools=chosen, every=all_pools, clock=SystemClock()
+        )
+
+
+def status(
+    repo: str | os.PathLike[str] = ".",
+    *,
+    root: str | os.PathLike[str] = "",
+    pools: str | Iterable[str] | None = None,
+) -> Standing:
+    """Where each pool stands, as last recorded. Needs only Git.
+
+    A broken spec is in the result. Raises PoolwardenError for a bad argument, or if Git can't be read.
+    """
+    from bot.app.adapters import SystemClock
+    from bot.app.status import run_status
+
+    with system_failures():
+        return run_status(_repo(repo), _path(root, "root"), pools=_selection(pools), clock=SystemClock())
+
+
+def history(
+    repo: str | os.PathLike[str] = ".",
+    *,
+    root: str | os.PathLike[str] = "",
+    pools: str | Iterable[str] | None = None,
+    since: str | float | timedelta = "7d",
+) -> History:
+    """What has happened within that time. Needs only Git.
+
+    Raises PoolwardenError for a bad argument, or if Git can't be read.
+    """
+    from bot.app.adapters import SystemClock
+    from bot.app.history import run_history
+
+    with system_failures():
+        return run_history(
+            _repo(repo),
+            _path(root, "root"),
+            pools=_selection(pools),
+            seconds=_seconds(since, "since", zero=False),
+            clock=SystemClock(),
+        )
 
 
 def _wrong_type(name: str, value: object, wanted: str) -> PoolwardenError:
@@ -151,6 +258,25 @@ def _text(value: object, name: str, wanted: str = "a string") -> str:
 
 def _path(value: object, name: str) -> str:
     return _text(os.fspath(value) if isinstance(value, os.PathLike) else value, name, "a string or a Path")
+
+
+def _repo(value: object) -> str:
+    """Git would take a relative path with a colon for a host."""
+    remote = _path(value, "repo")
+    return remote if isinstance(value, str) else str(Path(remote).absolute())
+
+
+def _flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise _wrong_type(name, value, "True or False")
+    return value
+
+
+def _either(pools: object, all_pools: object) -> frozenset[str]:
+    names = _names(pools, "pools")
+    if bool(names) == _flag(all_pools, "all_pools") or (all_pools and pools is not None):
+        raise PoolwardenError("Give either at least one pool in pools, or all_pools=True.")
+    return names
 
 
 def _names(value: object, name: str) -> frozenset[str]:

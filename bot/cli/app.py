@@ -5,7 +5,21 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import demo, doctor, importing, init, plan, reconcile, sandbox, schema, serve, validate
+from bot.cli import (
+    demo,
+    doctor,
+    history,
+    holds,
+    importing,
+    init,
+    plan,
+    reconcile,
+    sandbox,
+    schema,
+    serve,
+    status,
+    validate,
+)
 
 app = typer.Typer(
     name="poolwarden",
@@ -20,6 +34,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "validate": validate.validate,
     "plan": plan.plan,
     "reconcile": reconcile.reconcile,
+    "status": status.status,
+    "history": history.history,
+    "hold": holds.hold,
+    "release": holds.release,
     "serve": serve.serve,
     "doctor": doctor.doctor,
     "schema": schema.schema,

@@ -16,6 +16,11 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+class PlainFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 PathArgument = Annotated[Path, typer.Argument(help="A working tree.", show_default=False)]
 RepoArgument = Annotated[
     str, typer.Argument(help="A URL, a bare repository, or a clone whose origin to use.", show_default=False)
@@ -23,10 +28,15 @@ RepoArgument = Annotated[
 PoolOption = Annotated[
     list[str] | None, typer.Option("--pool", metavar="NAME", help="Only this pool. May be repeated.")
 ]
+PoolsOption = Annotated[
+    list[str] | None,
+    typer.Option("--pool", metavar="GLOB", help="A pool, or a glob such as 'web-*'. May be repeated."),
+]
 RootOption = Annotated[
     str, typer.Option(metavar="DIR", help="The folder that holds pools/, if not the top.", show_default=False)
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+PlainFormatOption = Annotated[PlainFormat, typer.Option("--format", help="How to print the result.")]
 
 
 def statuses(text: str) -> set[Status]:

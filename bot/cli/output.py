@@ -1,12 +1,12 @@
 """Results go to stdout, progress to stderr."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from bot.app.failures import system_failures
-from bot.cli.options import Format
+from bot.cli.options import Format, PlainFormat
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Problem
 from bot.core.model.outcome import Outcome, PoolOutcome
@@ -20,12 +20,23 @@ from bot.report.text import Line, text_lines
 if TYPE_CHECKING:
     from rich.status import Status
 
+T = TypeVar("T")
+
 
 def print_outcome(outcome: Outcome, form: Format) -> None:
     if form is Format.TEXT:
         print_lines(text_lines(outcome))
     else:
         sys.stdout.write(render_json(outcome) if form is Format.JSON else render_markdown(outcome))
+
+
+def print_result(
+    result: T, form: PlainFormat, lines: Callable[[T], Sequence[Line]], json: Callable[[T], str]
+) -> None:
+    if form is PlainFormat.TEXT:
+        print_lines(lines(result))
+    else:
+        sys.stdout.write(json(result))
 
 
 def print_lines(lines: Sequence[Line]) -> None:

@@ -5,7 +5,7 @@ import secrets
 import threading
 from typing import Final
 
-from bot.core.errors import AccessDenied, Conflict, PoolwardenError
+from bot.core.errors import AccessDenied, Conflict, PoolwardenError, StateUnreadable
 from bot.core.model.manual_holds import EVERY_POOL, LONGEST_HOLD, ManualHold, ManualHolds
 from bot.core.ports.clock import Clock
 from bot.core.ports.hold_store import HoldsEdit
@@ -15,7 +15,9 @@ from bot.repo.layout import HEADS
 from bot.repo.mirror import Mirror, PushDeclined, Swap
 from bot.repo.tree import CommitTree
 
-_ATTEMPTS: Final = 8
+_ATTEMPTS: Final = 20
+_RECENT: Final = 1000
+"""How far back a push whose reply was lost is looked for."""
 
 
 class HoldsBranch:
@@ -27,6 +29,11 @@ class HoldsBranch:
         """None unless the branch has a sound file."""
         self._read_at = -math.inf
         self._lock = threading.RLock()
+
+    @property
+    def damaged(self) -> bool:
+        """Whether the branch, as last read, has no sound file. It then reads as one hold on every pool."""
+        return self._head is not None and self._content is None
 
     def load(self, head: str | None) -> ManualHolds:
         """`head` has just been listed and downloaded."""
@@ -49,14 +56,23 @@ class HoldsBranch:
             holds = self.read()
             for _ in range(_ATTEMPTS):
                 edited, message = edit(holds)
-                if edited == holds or self._push(edited, message):
-                    return edited
+                if edited == holds:
+                    return holds
+                self._check_damage(edited)
+                if self._push(edited, message):
+                    return self._holds
                 holds = self._holds
         raise Conflict(f"Others keep changing the branch {self._name}. Try again.")
 
     @property
     def _name(self) -> str:
         return self._ref.removeprefix(HEADS)
+
+    def _check_damage(self, edited: ManualHolds) -> None:
+        """Only an edit that deals with every pool may replace a file whose holds aren't known."""
+        stand_in = self._holds.pools.get(EVERY_POOL) if self.damaged else None
+        if stand_in and edited.pools.get(EVERY_POOL) == stand_in:
+            raise StateUnreadable(f"{stand_in.reason}. Until then every pool is held.")
 
     def _push(self, holds: ManualHolds, message: str) -> bool:
         """False if someone else got there first. The branch has then been read again."""
@@ -69,7 +85,7 @@ class HoldsBranch:
         except PoolwardenError as failure:
             self.read()
             if self._head != old:
-                return self._head == new  # only the reply was lost
+                return new in self._recent_commits()  # then only the reply was lost
             if isinstance(failure, PushDeclined):
                 raise AccessDenied(
                     f"The remote takes no push to {self._name}: {failure}. Allow pushes to that branch."
@@ -77,6 +93,11 @@ class HoldsBranch:
             raise
         self._head, self._holds, self._content = new, holds, content
         return True
+
+    def _recent_commits(self) -> list[str]:
+        return (
+            self._mirror.query("rev-list", f"--max-count={_RECENT}", self._head).split() if self._head else []
+        )
 
     def _parse(self, head: str) -> tuple[ManualHolds, bytes | None]:
         """A file that can't be read might hold any pool, so it holds them all."""

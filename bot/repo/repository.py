@@ -21,6 +21,7 @@ from bot.repo.merges import GitMerges
 from bot.repo.mirror import Mirror, RemoteRefs
 from bot.repo.state_branch import StateBranch
 from bot.repo.tree import CommitTree
+from bot.repo.view import RemoteView
 from bot.repo.writer import GitWriter
 
 
@@ -102,6 +103,9 @@ class GitRepository:
         known |= view_heads(self._mirror, self._tree_of(base), set(heads.values()) - set(known))
         self._views = {(base, head): view for head, view in known.items()}
         return {topic: known[head] for topic, head in heads.items()}
+
+    def view(self) -> RemoteView:
+        return RemoteView(self._mirror, self._layout, self._state, self.holds, self._default_branch)
 
     def acquire(self) -> Writer:
         self._mirror.tidy()

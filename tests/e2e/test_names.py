@@ -182,7 +182,7 @@ def test_the_state_branchs_log_is_the_audit_trail(rig):
     rig.step()
     log = git(rig.remote, "log", "--reverse", "--format=%s", "poolwarden/state").splitlines()
     assert [subject for subject in log if subject.startswith("web")] == [
-        "web: bind web",
-        "web: set count to 4 (origin git)",
-        "web: end the change",
+        "web: now manages the group web",
+        "web: began count 3 -> 4, as Git asks",
+        "web: applied count 3 -> 4",
     ]

@@ -24,7 +24,7 @@ def check_hold(seconds: float, reason: str) -> None:
 
 def with_hold(holds: ManualHolds, pools: Sequence[str], hold: ManualHold) -> ManualHolds:
     """It replaces each pool's own hold. One on EVERY_POOL covers the released pools again."""
-    holds = _unexpired(holds, hold.since)
+    holds = unexpired(holds, hold.since)
     released = [] if EVERY_POOL in pools else holds.released
     return replace(holds, pools=holds.pools | dict.fromkeys(pools, hold), released=released)
 
@@ -33,13 +33,13 @@ def without_hold(holds: ManualHolds, pools: Sequence[str], now: float) -> Manual
     """EVERY_POOL ends them all. Any other pool is also let out of the hold on every pool."""
     if EVERY_POOL in pools:
         return replace(holds, pools={}, released=[])
-    holds, named = _unexpired(holds, now), set(pools)
+    holds, named = unexpired(holds, now), set(pools)
     kept = {pool: hold for pool, hold in holds.pools.items() if pool not in named}
     return replace(
         holds, pools=kept, released=sorted({*holds.released, *named}) if EVERY_POOL in kept else []
     )
 
 
-def _unexpired(holds: ManualHolds, now: float) -> ManualHolds:
+def unexpired(holds: ManualHolds, now: float) -> ManualHolds:
     pools = {pool: hold for pool, hold in holds.pools.items() if hold.applies(now)}
     return replace(holds, pools=pools, released=holds.released if EVERY_POOL in pools else [])

@@ -1,12 +1,15 @@
 """When the state is worth a commit, and what that commit says: the state branch's log is the audit trail."""
 
-import json
-from collections.abc import Iterator
+import re
 from dataclasses import replace
 
+from bot.core.history.timeline import state_events
 from bot.core.model.state import Record, State
 
 MOST_LINES = 200
+_LONGEST_SUBJECT = 100
+_LONGEST_LINE = 1000
+_SIGILS = re.compile(r"#+(?=\d)|(?<!\w)@+(?=\w)")
 
 
 def differs_beyond_timers(one: State, other: State) -> bool:
@@ -25,34 +28,36 @@ def _timeless(record: Record) -> Record:
 
 
 def log_message(before: State, after: State) -> str:
-    lines = [
-        f"{record.pool}: {', '.join(_events(before.groups.get(key), record)) or 'note progress'}"
-        for key, record in after.groups.items()
-        if record != before.groups.get(key)
-    ]
-    lines += [
-        f"{record.pool}: forget {record.name}"
-        for key, record in before.groups.items()
-        if key not in after.groups
-    ]
-    if len(lines) == 1:
-        return lines[0]
-    return f"Record changes to {len(lines)} groups\n\n" + "\n".join(lines[:MOST_LINES])
+    """In the words of `poolwarden history`."""
+    said: dict[str, list[str]] = {}
+    for event in state_events(before, after, 0.0):
+        by = f" by {event.author.who}" if event.author else ""
+        said.setdefault(event.pool, []).append(event.message + by)
+    said = said or _without_events(before, after)
+    lines = [_plain(f"{pool}: {'; '.join(said[pool])}") for pool in sorted(said)]
+    if len(lines) > 1:
+        more = [f"and {len(lines) - MOST_LINES} more"] if len(lines) > MOST_LINES else []
+        return "\n".join([f"Record changes to {len(lines)} pools", "", *lines[:MOST_LINES], *more])
+    line = lines[0] if lines else "Keep the state up to date"
+    return line if len(line) <= _LONGEST_SUBJECT else f"{line[: _LONGEST_SUBJECT - 3]}...\n\n{line}"
 
 
-def _events(before: Record | None, after: Record) -> Iterator[str]:
-    if before is None:
-        yield f"bind {after.name}"
-    if after.retired and not (before and before.retired):
-        yield f"retire {after.name}"
-    aims = after.intent.aims if after.intent else {}
-    earlier = before.intent.aims if before and before.intent else {}
-    for name, seen in after.seen.items():
-        unchanged = before is not None and before.seen.get(name) == seen
-        if name in aims and aims[name] != earlier.get(name) and seen.origin:
-            yield f"set {name} to {json.dumps(seen.git)} (origin {seen.origin})"
-        elif name not in aims and seen.origin and not unchanged:
-            live, git = json.dumps(seen.live), json.dumps(seen.git)
-            yield f"see {name} at {live}, Git has {git} (origin {seen.origin})"
-    if before and before.intent and not after.intent:
-        yield "end the change"
+def _without_events(before: State, after: State) -> dict[str, list[str]]:
+    """What a commit is for that holds nothing for `history` to tell."""
+    said = {}
+    for pool in before.reports.keys() | after.reports.keys():
+        if (report := after.reports.get(pool)) != before.reports.get(pool):
+            said[pool] = [
+                f"is {report.status}{' and held' if report.hold else ''}" if report else "is synced"
+            ]
+    for key, record in after.groups.items():
+        if record != before.groups.get(key):
+            aims = " and ".join(record.intent.aims) if record.intent else ""
+            change = f"the change{f' of {aims}' if aims else ''} goes on"
+            said[record.pool] = [change if record.intent else f"update what is known of {record.name}"]
+    return said
+
+
+def _plain(line: str) -> str:
+    """A forge would link "#7" and notify "@dana", and a terminal would obey a control character."""
+    return _SIGILS.sub("", "".join(each if each.isprintable() else " " for each in line[:_LONGEST_LINE]))

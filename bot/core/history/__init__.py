@@ -1,0 +1,1 @@
+"""What happened, worked out from one stored state and the next."""

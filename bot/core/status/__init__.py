@@ -1,0 +1,1 @@
+"""Where things stand, worked out from what is stored in Git."""

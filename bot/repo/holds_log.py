@@ -13,7 +13,7 @@ from bot.repo.logs import Log, Logged, file_versions
 from bot.repo.mirror import Mirror
 
 _BATCH: Final = 100
-_BY = re.compile(r"^By: (.+)$", re.MULTILINE)
+_BY = re.compile(r"^(?:By: |Take a command from )(.+?)(?: on \d+)?$", re.MULTILINE)
 _AUTHOR = re.compile(r"^author (.*) \d+ [+-]\d+$", re.MULTILINE)
 
 
@@ -47,7 +47,7 @@ def _parse(content: bytes | None) -> ManualHolds | None:
 
 
 def _who(commit: str) -> str:
-    """The bot's commits name the person in a trailer. One made by hand has them as its author."""
+    """The bot's commits name the person in their message. One made by hand has them as its author."""
     headers, _, message = commit.partition("\n\n")
     people = [*_AUTHOR.findall(headers), *_BY.findall(message)]
     return next((who for who in reversed(people) if who != IDENTITY), "")

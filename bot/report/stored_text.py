@@ -6,8 +6,8 @@ from typing import Final
 
 from bot.core.durations import format_time
 from bot.core.history.events import Event, EventKind, History, old_to_new, shown
-from bot.core.history.hold_events import held
 from bot.core.model.fields import RETIRE
+from bot.core.model.holds import describe_hold
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action
@@ -77,7 +77,7 @@ def _event(event: Event, width: int) -> Line:
 def _standing(standing: Standing) -> Iterator[Line]:
     if standing.hold:
         but = f" but {listed(standing.released, _MOST_NAMES)}" if standing.released else ""
-        yield from (Line(f"Every pool{but} is {_held(standing.hold)}", "bold cyan"), Line(""))
+        yield from (Line(f"Every pool{but}: {_held(standing.hold)}", "bold cyan"), Line(""))
     for pool in standing.pools:
         if pool.status not in (Status.SYNCED, UNSEEN) or pool.notes or pool.hold not in (None, standing.hold):
             yield from (*_pool(pool), Line(""))
@@ -120,7 +120,7 @@ def _pool(pool: PoolStanding) -> Iterator[Line]:
 
 
 def _held(hold: ManualHold) -> str:
-    return f"{held('', hold, hold.since).message} (since {format_time(hold.since)})"
+    return f"{describe_hold(hold)} The hold began {format_time(hold.since)}."
 
 
 def _change(change: RecordedChange) -> str:

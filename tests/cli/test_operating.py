@@ -94,6 +94,7 @@ def test_hold_and_release_say_what_they_did(desk):
     assert git(desk.bare, "rev-list", "--count", "poolwarden/holds") == "3"
 
 
+@pytest.mark.sweep
 def test_the_hold_on_all_covers_later_pools_and_lets_one_out(desk):
     desk.run("hold", "--all", "--for", "6h")
     desk.file("pools/db.yaml", spec("db"))
@@ -104,10 +105,11 @@ def test_the_hold_on_all_covers_later_pools_and_lets_one_out(desk):
 
     assert desk.held() == ["api", "db"]
     assert desk.run("status").startswith(
-        "Every pool but web, web-eu is held until 2026-01-14 16:00 UTC by Dana"
+        "Every pool but web, web-eu: Held until 2026-01-14 16:00 UTC by Dana"
     )
 
 
+@pytest.mark.sweep
 def test_holding_works_with_the_specs_and_the_state_broken(desk):
     desk.file("pools/db.yaml", spec("db", count="many"))
     desk.store(b"{")
@@ -119,6 +121,7 @@ def test_holding_works_with_the_specs_and_the_state_broken(desk):
     assert [pool for pool, _ in desk.told()] == ["db", "*"]
 
 
+@pytest.mark.sweep
 def test_only_release_all_mends_a_damaged_holds_file(desk):
     desk.file("holds.json", "oops", "poolwarden/holds")
     assert "holds.json on the branch poolwarden/holds can't be read" in desk.run("status")
@@ -129,6 +132,7 @@ def test_only_release_all_mends_a_damaged_holds_file(desk):
     assert json.loads(git(desk.bare, "show", "poolwarden/holds:holds.json"))["pools"] == {}
 
 
+@pytest.mark.sweep
 def test_a_release_by_hand_is_credited_to_the_commits_author(desk):
     desk.run("hold", "--pool", "web", "--for", "1h")
     desk.file("holds.json", '{"version": 1}', "poolwarden/holds", who="Lee <lee@example.com>")
@@ -136,6 +140,7 @@ def test_a_release_by_hand_is_credited_to_the_commits_author(desk):
     assert desk.told()[-1] == ("web", "released by Lee <lee@example.com>")
 
 
+@pytest.mark.sweep
 def test_roots_and_another_base_branch(desk):
     desk.store(State())
     desk.file("prod/poolwarden.yaml", "baseBranch: live\n")
@@ -216,6 +221,7 @@ def test_status_without_reports_goes_by_the_records_and_the_policy(desk):
     assert "kept no reasons" in shown["notes"][0]
 
 
+@pytest.mark.sweep
 def test_others_text_stays_text(desk):
     hostile = "\x1b[2J\n::error::x ##[group]"
     desk.store(State(reports={"web": Report("error", START, hostile)}))
@@ -264,6 +270,7 @@ def test_the_bots_own_commits_are_read_from_their_changed_lines(desk, monkeypatc
         (lambda text: None, True),
     ],
 )
+@pytest.mark.sweep
 def test_a_commit_made_by_hand_loses_and_invents_nothing(desk, edit, damaged):
     calm, four, five, six = counts(3, 4, 5, 6)
     desk.store(calm, four, edit(encode(four)), five, six)
@@ -274,6 +281,7 @@ def test_a_commit_made_by_hand_loses_and_invents_nothing(desk, edit, damaged):
 
 
 @pytest.mark.parametrize("limit", ["bot.repo.logs.MOST_COMMITS", "bot.app.history.MOST_EVENTS"])
+@pytest.mark.sweep
 def test_a_limit_keeps_the_latest_and_says_so(desk, monkeypatch, limit):
     desk.store(*counts(3, 4, 5, 6))
     monkeypatch.setattr(limit, 2)
@@ -283,6 +291,7 @@ def test_a_limit_keeps_the_latest_and_says_so(desk, monkeypatch, limit):
     assert "left out" in shown["notes"][0]
 
 
+@pytest.mark.sweep
 def test_a_commit_from_a_slow_clock_hides_no_other(desk):
     write_branch(desk.bare, zip((0, START, 1, START), counts(3, 4, 5, 6), strict=True))
 
@@ -299,6 +308,7 @@ def test_every_json_key_and_kind_of_event_is_documented(desk):
     assert sorted(key for key in keys if f"`{key}`" not in manual) == []
 
 
+@pytest.mark.sweep
 def test_from_python(desk):
     (change,) = api.hold(desk.bare, pools="a*", duration=timedelta(hours=1), reason="test").pools
     assert change.hold == api.ManualHold(START, START + HOUR, DANA, "test")

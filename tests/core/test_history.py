@@ -17,7 +17,6 @@ from tests.support.stored import by_id, record
 
 DANA = Author("dana@example.com", "the console", 5.0)
 HOLD = ManualHold(0, 3600, "dana", "incident")
-TAG = ManualHold(0, 3600, tag_on="web-1")
 A, B, C = ["m5.large"], ["m6i.large"], ["c5.large"]
 
 
@@ -128,6 +127,13 @@ RECORDS = {
         [record(), record(name="other")],
         ["forgotten: no longer manages the group web", "adopted: now manages the group other"],
     ),
+    "a tag": (
+        [record(), record(hold_tags={"1970-01-01T01:00Z": 0}), record()],
+        [
+            "held: held until 1970-01-01 01:00 UTC by the tag on web",
+            "released: the hold by the tag on web has ended",
+        ],
+    ),
     "retirement": (
         [record(), record(retired=True), replace(record(retired=True), seen={}), None],
         ["retired: retired the group web"],
@@ -167,17 +173,6 @@ REPORTS = {
             "cleared: no longer in error",
             "declined: a person closed pull request #4 without merging it",
         ],
-    ),
-    "a tag": (
-        [None, Report("synced", 0, hold=TAG), None],
-        [
-            "held: held until 1970-01-01 01:00 UTC by a tag on web-1",
-            "released: the hold by a tag on web-1 has ended",
-        ],
-    ),
-    "a tag under a longer hold hasn't ended": (
-        [Report("synced", 0, hold=TAG), Report("synced", 0, hold=replace(HOLD, until=9000))],
-        [],
     ),
     "words from a newer version": ([None, Report("napping", 0), drifted(standing="queued")], []),
 }
@@ -219,7 +214,7 @@ def test_holds_releases_and_requests():
         ("api", "released by lee"),
         ("web", "released by lee"),
     ]
-    assert said(both, asked, 4000) == [("web", "lee asked in a comment to revert count 7")]
+    assert said(both, asked, 4000) == [("web", "lee asked in a comment to revert count from 7")]
     assert [(event.kind, event.at) for event in expiries(both, 0, 4000)] == [("expired", 3600)] * 2
     assert list(expiries(both, 3600, 4000)) == []
 

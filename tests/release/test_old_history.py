@@ -12,8 +12,9 @@ from tests.release.test_half_done import HERE, release  # noqa: F401
 from tests.support.kinds import ASG, EKS
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize("kind", [ASG, EKS], ids=repr)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(EKS, marks=pytest.mark.sweep), pytest.param(ASG, marks=pytest.mark.long)], ids=repr
+)
 def test_the_releases_state_branch_tells_its_story(rig, release, kind):  # noqa: F811
     group = rig.adopt_busy(kind, nodes=2, bind=False, group={"max": 9})
     command, environment = (

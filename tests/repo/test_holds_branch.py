@@ -77,6 +77,7 @@ def test_a_read_may_be_as_old_as_the_caller_allows(store, clock):
     assert (reader.read(max_age=5).pools, reader.read(max_age=4).pools) == ({}, {"web": HOLD})
 
 
+@pytest.mark.sweep
 def test_racing_processes_lose_no_hold(store, bare):
     stores = {f"pool-{n}": store() for n in range(5)}
     with ThreadPoolExecutor(len(stores)) as threads:

@@ -5,12 +5,14 @@ from functools import partial
 
 from bot.core.history.events import Event, EventKind
 from bot.core.history.field_events import field_events
+from bot.core.history.hold_events import tag_events
 from bot.core.model.fields import CLOUD_NAME
 from bot.core.model.state import Record, State
 from bot.core.observed.binding import candidate_names
 from bot.core.ports.cloud import NameRule
 
 _SUFFIX = 6
+"""The length of the digest in a name."""
 
 
 def record_events(before: State, after: State, at: float, owner: str | None) -> Iterator[Event]:
@@ -30,6 +32,7 @@ def record_events(before: State, after: State, at: float, owner: str | None) -> 
             yield Event(at, record.pool, EventKind.FORGOTTEN, message, CLOUD_NAME, old=record.name)
     for earlier, record in pairs:
         yield from _of_group(earlier, record, at, owner)
+        yield from tag_events(earlier, record, at)
         yield from field_events(earlier, record, at)
 
 
@@ -41,7 +44,7 @@ def _is_succession(old: Record, new: Record) -> bool:
 def _of_group(before: Record | None, after: Record, at: float, owner: str | None) -> Iterator[Event]:
     event, name = partial(Event, at, after.pool, field=CLOUD_NAME), after.name
     if before is None and _was_created(after, owner):
-        yield event(EventKind.CREATED, f"created the group {name}", new=name)
+        yield event(EventKind.CREATED, f"now manages the group {name}, which the bot created", new=name)
     elif before is None and not after.retired:
         yield event(EventKind.ADOPTED, f"now manages the group {name}", new=name)
     elif before and before.pool != after.pool:
@@ -57,8 +60,8 @@ def _of_group(before: Record | None, after: Record, at: float, owner: str | None
 
 
 def _was_created(record: Record, owner: str | None) -> bool:
-    """The state doesn't say, but the bot's names end in a digest, and reach Git only afterwards."""
-    if owner is None or record.named_in_git:
+    """The state doesn't say, but the names that the bot gives end in a digest."""
+    if owner is None:
         return False
     names = candidate_names(record.pool, owner, None, NameRule(max_length=64, hyphens=True))
     return any(record.name.endswith(name[-_SUFFIX:]) for name in names)

@@ -1,10 +1,13 @@
-"""Holds, releases and requests for a revert, from the holds branch before and after."""
+"""Holds, releases and requests for a revert, from the holds branch or a record's tags."""
 
 from collections.abc import Iterator
 
 from bot.core.durations import format_time
 from bot.core.history.events import Event, EventKind, shown
+from bot.core.model.group import Group
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds
+from bot.core.model.state import Record
+from bot.core.observed.hold_tag import HOLD_TAG, tag_holds
 
 
 def hold_events(before: ManualHolds, after: ManualHolds, at: float, by: str = "") -> Iterator[Event]:
@@ -21,9 +24,28 @@ def hold_events(before: ManualHolds, after: ManualHolds, at: float, by: str = ""
         yield hold_ended(pool, hold, at, by)
     for pool, request in after.reverts.items():
         if request != before.reverts.get(pool):
-            values = ", ".join(f"{name} {shown(name, live)[0]}" for name, live in request.live.items())
+            values = ", ".join(f"{name} from {shown(name, live)[0]}" for name, live in request.live.items())
             message = f"{request.by} asked in a comment to revert {values}"
             yield Event(at, pool, EventKind.REQUESTED, message, by=request.by)
+
+
+def recorded_tags(record: Record | None) -> list[ManualHold]:
+    """The holds by tags that its group had. A report shows only the longest of a pool's holds."""
+    if record is None:
+        return []
+    tagged = (
+        (Group("", record.name, record.location, tags={HOLD_TAG: text}), since)
+        for text, since in record.hold_tags.items()
+    )
+    return [hold for group, since in tagged for hold in tag_holds([group], record, since)]
+
+
+def tag_events(before: Record | None, after: Record, at: float) -> Iterator[Event]:
+    if (before.hold_tags if before else {}) != after.hold_tags:
+        old, new = recorded_tags(before), recorded_tags(after)
+        yield from (held(after.pool, hold, at) for hold in new if hold not in old)
+        if old and not new:
+            yield hold_ended(after.pool, max(old, key=lambda hold: hold.ends), at)
 
 
 def expiries(holds: ManualHolds, start: float, end: float) -> Iterator[Event]:
@@ -47,4 +69,4 @@ def hold_ended(pool: str, hold: ManualHold, at: float, by: str = "") -> Event:
 
 
 def _source(hold: ManualHold) -> str:
-    return f" by a tag on {hold.tag_on}" if hold.tag_on else f" by {hold.by}" if hold.by else ""
+    return f" by the tag on {hold.tag_on}" if hold.tag_on else f" by {hold.by}" if hold.by else ""

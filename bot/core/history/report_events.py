@@ -1,13 +1,11 @@
-"""Blocks, errors, tag holds and pull requests, from a pool's report before and after."""
+"""Blocks, errors, waits and pull requests, from a pool's report before and after."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Final
 
 from bot.core.history.events import Event, EventKind, old_to_new
-from bot.core.history.hold_events import held, hold_ended
 from bot.core.model.fields import RETIRE
-from bot.core.model.manual_holds import ManualHold
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action
 from bot.core.model.proposal import ProposalStatus
@@ -26,15 +24,14 @@ def report_events(before: State, after: State, at: float) -> Iterator[Event]:
     for pool in sorted(before.reports.keys() | after.reports.keys()):
         was, report = before.reports.get(pool, _SYNCED), after.reports.get(pool, _SYNCED)
         if was != report:
-            yield from _tag(pool, was.hold, report.hold, at)
             yield from _status(pool, was, report, at)
             yield from _proposal(pool, was, report, at)
 
 
 def _status(pool: str, was: Report, report: Report, at: float) -> Iterator[Event]:
     event = partial(Event, at, pool)
-    # A held pool's report has no message, and its status says little about what kept it before.
-    reworded = bool(report.message) and report.message != was.message and not was.hold
+    # A held pool's report may lack its message, and `pending` then says nothing of what kept it before.
+    reworded = bool(report.message) and report.message != was.message and bool(was.message or not was.hold)
     is_news = report.status != was.status or reworded
     if report.status in _TROUBLE and is_news:
         kind, words = _TROUBLE[report.status]
@@ -49,14 +46,6 @@ def _status(pool: str, was: Report, report: Report, at: float) -> Iterator[Event
 
 def _is_retiring(report: Report) -> bool:
     return report.status == Status.ROLLING and RETIRE in report.changes
-
-
-def _tag(pool: str, was: ManualHold | None, hold: ManualHold | None, at: float) -> Iterator[Event]:
-    """A report shows one hold, so a tag may merely be hidden by a longer hold on the holds branch."""
-    if hold and hold.tag_on and hold != was:
-        yield held(pool, hold, at)
-    elif was and was.tag_on and (hold is None or (not hold.tag_on and hold.ends < was.ends)):
-        yield hold_ended(pool, was, at)
 
 
 def _proposal(pool: str, was: Report, report: Report, at: float) -> Iterator[Event]:
@@ -79,9 +68,9 @@ def _proposal(pool: str, was: Report, report: Report, at: float) -> Iterator[Eve
 
 
 def _is_over(old: ReportedPull, report: Report) -> bool:
-    """While a pool is held or can't be read, nothing is known of its proposal."""
+    """While a pool can't be read, or its work is held, nothing is known of its proposal."""
     if report.pull is None:
-        return not (report.hold or report.status == Status.ERROR)
+        return not (report.status == Status.ERROR or (report.hold and report.status == Status.PENDING))
     return None not in (old.number, report.pull.number) and old.number != report.pull.number
 
 

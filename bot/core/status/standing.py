@@ -6,6 +6,7 @@ from typing import Final
 
 from bot.core.history.events import old_to_new
 from bot.core.history.field_events import aims_of, span
+from bot.core.history.hold_events import recorded_tags
 from bot.core.model.author import Author
 from bot.core.model.catalog import Catalog, Problem
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds
@@ -67,15 +68,15 @@ def pool_names(catalog: Catalog, state: State, holds: ManualHolds) -> set[str]:
     return (names | {*state.reports, *holds.pools, *holds.released}) - {EVERY_POOL}
 
 
-def tag_hold(state: State, pool: str, now: float) -> ManualHold | None:
-    """Any other hold in a report is an old copy of the holds branch."""
-    hold = state.reports[pool].hold if pool in state.reports else None
-    return hold if hold and hold.tag_on and hold.applies(now) else None
+def held_by_tags(state: State, now: float) -> dict[str, ManualHold]:
+    """By pool. A report's hold is left out unless it is a tag's, as it is an old copy of the holds branch."""
+    found = [(record.pool, hold) for record in state.groups.values() for hold in recorded_tags(record)]
+    found += [(pool, each.hold) for pool, each in state.reports.items() if each.hold and each.hold.tag_on]
+    return {pool: hold for pool, hold in sorted(found, key=lambda pair: pair[1].ends) if hold.applies(now)}
 
 
-def hold_on(state: State, holds: ManualHolds, pool: str, now: float) -> ManualHold | None:
-    both = filter(None, (holds.on(pool, now), tag_hold(state, pool, now)))
-    return max(both, key=lambda hold: hold.ends, default=None)
+def longest(*holds: ManualHold | None) -> ManualHold | None:
+    return max(filter(None, holds), key=lambda hold: hold.ends, default=None)
 
 
 def standing(
@@ -84,7 +85,7 @@ def standing(
     specs = {pool.name: pool for pool in catalog.pools}
     broken = {problem.pool: problem for problem in reversed(catalog.problems)}
     records = {each.pool: each for each in sorted(state.groups.values(), key=lambda each: not each.retired)}
-    pools, derived = [], False
+    pools, derived, tags = [], False, held_by_tags(state, now)
     for name in sorted(names):
         spec, record, report = specs.get(name), records.get(name), state.reports.get(name)
         if report is None and record:
@@ -95,7 +96,10 @@ def standing(
             since = pool.since if pool.status == Status.ERROR else None
             pool = replace(pool, status=Status.ERROR, since=since, message=str(broken[name]))
         notes = tuple(_notes(spec, record, has_spec=bool(spec or name in broken or None in broken)))
-        pools.append(replace(pool, hold=hold_on(state, holds, name, now), notes=notes))
+        hold = longest(holds.on(name, now), tags.get(name))
+        if report and report.hold and report.status == Status.PENDING and not hold:
+            notes += ("Its hold has ended since, so the next pass can go on.",)
+        pools.append(replace(pool, hold=hold, notes=notes))
     listed = {None, *(pool.name for pool in pools)}
     everything = holds.on(EVERY_POOL, now)
     return Standing(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bot.core.errors import PoolwardenError
 from bot.core.model.group import POOL_TAG
+from bot.sandbox.actors import PERSON, Tool
 from bot.sandbox.aws.group import SimAsg
 from bot.sandbox.aws.node_group import SimNodeGroup
 from bot.sandbox.aws.resources import architecture_of
@@ -16,6 +17,8 @@ from bot.sandbox.fleet import SimGroup
 from bot.sandbox.github_model import Pull
 from bot.sandbox.http import Operation, Request, Response
 from bot.sandbox.sandbox import Sandbox
+
+_HAND_TOOLS = (Tool.CONSOLE, Tool.CLI, Tool.TERRAFORM, Tool.SDK)
 
 
 def visible(body: str) -> str:
@@ -66,18 +69,24 @@ class Console:
         high: int | None,
         sku: str | None,
         subnets: list[str],
+        who: str | None = None,
+        tool: str | None = None,
     ) -> str:
         group = self._group(name)
         if sku or subnets:
             _check_model(group, sku, subnets)
-        if low is not None or high is not None:
-            group.set_bounds(*_bounds(group, low, high))
-        if count is not None:
-            group.set_count(count)
-        if sku:
-            group.set_sku(sku)
-        if subnets:
-            group.set_subnets(subnets if isinstance(group, SimAsg) else [subnet_id(subnets[0])])
+        if tool and tool not in _HAND_TOOLS:
+            raise PoolwardenError(f"The sandbox has no tool {tool!r}. Use one of {', '.join(_HAND_TOOLS)}.")
+        bounds = None if low is None and high is None else _bounds(group, low, high)
+        with group.console(who or PERSON, tool or Tool.CONSOLE):
+            if bounds:
+                group.set_bounds(*bounds)
+            if count is not None:
+                group.set_count(count)
+            if sku:
+                group.set_sku(sku)
+            if subnets:
+                group.set_subnets(subnets if isinstance(group, SimAsg) else [subnet_id(subnets[0])])
         return "\n".join(_table([group]))
 
     def _show(self, number: int) -> str:

@@ -8,11 +8,12 @@ import itertools
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple, TypeVar
 
 from bot.core.model.pods import Resources, Taint
 from bot.core.ports.clock import Clock
+from bot.sandbox.actors import PERSON, Actor, Tool
 from bot.sandbox.machine import Cause, Machine, State
 
 __all__ = ["Cause", "Fleet", "Identity", "LaunchFailure", "Machine", "SimGroup", "State"]
@@ -41,6 +42,8 @@ class Fleet:
         self.shutdown_delay = 30.0
         self.health_grace = 120.0
         """How long a cloud that replaces unhealthy machines puts up with one."""
+        self.audit_delay = 300.0
+        """How long an event that is recorded now takes to show in its cloud's audit log."""
         self.zones: dict[str, str] = {}
         """The zone of each subnet that has one."""
         self.out_of_stock: set[str] = set()
@@ -57,6 +60,8 @@ class Fleet:
         self.on_add: list[Callable[[SimGroup], None]] = []
         self.on_launch: list[Callable[[SimGroup, Machine], None]] = []
         self.on_removal: list[Callable[[SimGroup, Machine], None]] = []
+        self.recorders: list[Callable[[SimGroup, Actor], AbstractContextManager[None]]] = []
+        """Entered around each change that isn't the bot's."""
         self.serials = itertools.count(1)
         self._by_name: dict[str, list[SimGroup]] = defaultdict(list)
 
@@ -133,6 +138,7 @@ class SimGroup:
         self.console_actions = 0
         self._machines: list[Machine] = []
         self._settling = False
+        self._in_console = False
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
@@ -286,12 +292,21 @@ class SimGroup:
     # What people and autoscalers do behind the bot's back.
 
     @contextmanager
-    def console(self) -> Iterator[None]:
-        """Wraps a change that isn't the bot's, so that it takes effect now and the bot isn't blamed."""
+    def console(self, who: str = PERSON, tool: str = Tool.CONSOLE) -> Iterator[None]:
+        """Wraps a change that isn't the bot's, so that it takes effect now and the bot isn't blamed.
+
+        The audit log names the `who` and `tool` of the outermost block, so one can wrap the methods below.
+        """
         with self.fleet.lock:
             self.settle()
             self.console_actions += 1
-            yield
+            with ExitStack() as stack:
+                if not self._in_console:
+                    for recorder in self.fleet.recorders:
+                        stack.enter_context(recorder(self, Actor(who, Tool(tool))))
+                    stack.callback(setattr, self, "_in_console", False)
+                self._in_console = True
+                yield
             self.settle()
 
     def set_count(self, count: int) -> None:
@@ -317,14 +332,14 @@ class SimGroup:
 
     def autoscale_up(self, by: int = 1) -> int:
         """Returns how many the upper bound allowed."""
-        with self.console():
+        with self.console(tool=Tool.AUTOSCALER):
             added = by if self.max is None else max(0, min(by, self.max - self.desired))
             self.desired += added
         return added
 
     def autoscale_down(self, machine: Machine | None = None) -> bool:
         """Remove this machine, or else the newest, unless the group is at its lower bound."""
-        with self.console():
+        with self.console(tool=Tool.AUTOSCALER):
             if self.desired <= (self.min or 0) or not self.active:
                 return False
             self.remove(machine or self.active[-1], Cause.AUTOSCALER, decrement=True)

@@ -58,7 +58,10 @@ def describe_configurations(region: Region, request: Json) -> Json:
 
 
 def describe_activities(region: Region, request: Json) -> Json:
-    return paged(region, request, "Activities", views.activities(named_group(region, request)), dict)
+    groups = [named_group(region, request)] if "AutoScalingGroupName" in request else region.groups.values()
+    found = [activity for group in groups if group.exists for activity in views.activities(group)]
+    found.sort(key=lambda activity: activity["StartTime"], reverse=True)
+    return paged(region, request, "Activities", found, dict)
 
 
 def describe_refreshes(region: Region, request: Json) -> Json:

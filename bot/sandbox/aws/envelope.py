@@ -6,11 +6,12 @@ from typing import NamedTuple
 from bot.sandbox.aws.wire import ApiError, Json, to_xml
 from bot.sandbox.http import Request, Response
 
-_JSON_APIS = ("eks", "vpc-lattice")
+_JSON_APIS = ("cloudtrail", "eks", "vpc-lattice")
 _JSON_FAULT_CODES = {401: "UnrecognizedClientException", 403: "AccessDeniedException"}
 _QUERY_FAULT_CODES = {401: "InvalidClientTokenId", 403: "AccessDenied", 429: "Throttling"}
 _FAULT_CODES = {
     "ec2": {401: "AuthFailure", 403: "UnauthorizedOperation", 429: "RequestLimitExceeded"},
+    "cloudtrail": _JSON_FAULT_CODES | {429: "ThrottlingException"},
     "eks": _JSON_FAULT_CODES | {429: "TooManyRequestsException"},
     "vpc-lattice": _JSON_FAULT_CODES | {429: "ThrottlingException"},
 }
@@ -34,7 +35,9 @@ def xml_response(status: int, document: Json, item: str = "member") -> Response:
 
 def failure(service: str, error: ApiError) -> Response:
     if service in _JSON_APIS:
-        return Response.json({"message": str(error)}, error.status, {"x-amzn-ErrorType": error.code})
+        return Response.json(
+            {"__type": error.code, "message": str(error)}, error.status, {"x-amzn-ErrorType": error.code}
+        )
     details = {"Error": {"Code": error.code, "Message": str(error)}}
     return xml_response(
         error.status, {"Response": {"Errors": details}} if service == "ec2" else {"ErrorResponse": details}
@@ -43,6 +46,10 @@ def failure(service: str, error: ApiError) -> Response:
 
 def fault(service: str, action: str, status: int) -> Response:
     """How the service words the failure that an HTTP status stands for."""
+    return failure(service, fault_error(service, action, status))
+
+
+def fault_error(service: str, action: str, status: int) -> ApiError:
     code = _FAULT_CODES.get(service, _QUERY_FAULT_CODES).get(status, "InternalFailure")
     message = {
         401: "The security token included in the request is invalid.",
@@ -51,4 +58,4 @@ def fault(service: str, action: str, status: int) -> Response:
     }.get(status, "An internal error has occurred.")
     if status == 429 and service not in _JSON_APIS:
         status = 503 if service == "ec2" else 400  # AWS marks throttling by error code, not by 429.
-    return failure(service, ApiError(code, message, status))
+    return ApiError(code, message, status)

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from bot.core.model.pods import Taint
+from bot.sandbox.actors import Tool
 from bot.sandbox.aws.instance_types import size_of, unfit
 from bot.sandbox.aws.resources import Balancer, Resources, Template, architecture_of
 from bot.sandbox.aws.wire import Json
@@ -64,6 +65,8 @@ class SimAsg(SimGroup):
         """The events sent to each topic."""
         self.guards: set[str] = set()
         """The processes suspended and the instances protected through the API."""
+        self.resizings: list[tuple[float, str, str]] = []
+        """The time, description and cause of each scaling activity that came with a new count."""
         self._uneven_since: float | None = None
         super().__init__(region.fleet, name, sku=self.sku, **common)
 
@@ -125,7 +128,7 @@ class SimAsg(SimGroup):
         action = self.schedules[name] if "Recurrence" in self.schedules[name] else self.schedules.pop(name)
         if "ScheduledActions" in self.suspended:
             return
-        with self.console():
+        with self.console(tool=Tool.SCHEDULE):
             self.min = int(action.get("MinSize", self.min or 0))
             self.max = int(action.get("MaxSize", self.max or 0))
             self.desired = max(self.min, min(self.max, int(action.get("DesiredCapacity", self.desired))))

@@ -4,12 +4,15 @@ import base64
 import re
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from bot.sandbox.aws import attachments, autoscaling, balancing, ec2, eks
-from bot.sandbox.aws.envelope import Signer, failure, fault, signer_of, xml_response
+from bot.sandbox.aws.cloudtrail import CloudTrail, role_identity
+from bot.sandbox.aws.envelope import Signer, failure, fault, fault_error, signer_of, xml_response
 from bot.sandbox.aws.group import SimAsg
 from bot.sandbox.aws.node_group import SimNodeGroup
+from bot.sandbox.aws.recorder import Recorder
 from bot.sandbox.aws.region import Region
 from bot.sandbox.aws.resources import (
     ARM_IMAGE,
@@ -32,6 +35,7 @@ _QUERY_APIS = {
     "ec2": ec2.ACTIONS,
     "elasticloadbalancing": balancing.ACTIONS,
 }
+_READS = ("Describe", "List", "Get", "Lookup", "AssumeRole")
 _TARGET_FIELDS = (
     "AutoScalingGroupName",
     "Tags.member.1.ResourceId",
@@ -54,6 +58,10 @@ class SimulatedAws:
         self.credential_lifetime = 3600.0
         self._regions: dict[tuple[str, str], Region] = {}
         self._accounts: dict[str, str] = {}
+        self._assumed: dict[str, Json] = {}
+        self.cloudtrail = CloudTrail(fleet)
+        self._recorder = Recorder(self.cloudtrail)
+        fleet.recorders.append(self._recorder.change)
 
     @staticmethod
     def environment(url: str) -> dict[str, str]:
@@ -200,21 +208,31 @@ class SimulatedAws:
             action, target = (found.action, found.names.get("name", "")) if found else ("Unknown", "")
             if action == "CreateNodegroup":
                 target = request.json().get("nodegroupName", "")
+        elif signer.service == "cloudtrail":
+            action, target = request.headers.get("x-amz-target", "Unknown").rpartition(".")[2], ""
         elif signer.service == "vpc-lattice":
             target = balancing.lattice_target_group(request) or ""
             action = "ListTargets" if target else "Unknown"
         else:
             action, target = request.form.get("Action", "Unknown"), self._target(signer, request.form)
-        return Operation(action, not action.startswith(("Describe", "List", "Get", "AssumeRole")), target)
+        return Operation(action, not action.startswith(_READS), target)
 
     def handle(self, request: Request) -> Response:
         signer, action = signer_of(request), self.describe(request).name
         if not signer.key:
             return self.error(request, 401)
-        if {f"{signer.service}:{action}", request.form.get("RoleArn")} & self.denied:
-            return self.error(request, 403)
+        region = self._signed_region(signer)
+        user = {
+            "type": "IAMUser",
+            "arn": f"arn:aws:iam::{region.account}:user/sandbox",
+            "userName": "sandbox",
+        }
+        identity, is_read = self._assumed.get(signer.key, user), action.startswith(_READS)
         try:
-            return self._dispatch(request, signer, action)
+            with nullcontext() if is_read else self._recorder.call(region, identity, action, request):
+                if {f"{signer.service}:{action}", request.form.get("RoleArn")} & self.denied:
+                    raise fault_error(signer.service, action, 403)
+                return self._dispatch(request, signer, action)
         except ApiError as error:
             return failure(signer.service, error)
 
@@ -227,6 +245,8 @@ class SimulatedAws:
             return Response.json(found.handler(region, request, found.names))
         if (signer.service, action) == ("vpc-lattice", "ListTargets"):
             return Response.json(balancing.list_targets(region, request))
+        if (signer.service, action) == ("cloudtrail", "LookupEvents"):
+            return Response.json(self.cloudtrail.lookup(region, request.json()))
         if signer.service == "sts" and action in ("AssumeRole", "GetCallerIdentity"):
             result: Json | None = self._sts(region, action, request.form)
         elif handler := _QUERY_APIS.get(signer.service, {}).get(action):
@@ -245,6 +265,9 @@ class SimulatedAws:
             raise ApiError("ValidationError", f"{form['RoleArn']} is invalid")
         key = f"ASIA{len(self._accounts):016}"
         self._accounts[key] = role[1]
+        self._assumed[key] = role_identity(
+            role[1], form["RoleArn"].rpartition("/")[2], form["RoleSessionName"]
+        )
         expiry = timestamp(time.time() + self.credential_lifetime)  # The SDK judges it by the real clock.
         return {
             "Credentials": {

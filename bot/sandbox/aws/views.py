@@ -52,11 +52,20 @@ def describe_group(group: SimAsg, *, instances: bool) -> Json:
 
 def activities(group: SimAsg) -> list[Json]:
     """Newest first."""
+    short = "The desired capacity differed from the actual capacity."
     entries = [
-        (m.launched_at, f"Launching a new EC2 instance: {m.id}", "Successful", None) for m in group.machines
+        (m.launched_at, f"Launching a new EC2 instance: {m.id}", short, "Successful", None)
+        for m in group.machines
     ]
+    entries += [(*resizing, "Successful", None) for resizing in reversed(group.resizings)]
     failures = [
-        (each.at, f"Launching a new EC2 instance.  Status Reason: {explain(each)}", "Failed", explain(each))
+        (
+            each.at,
+            f"Launching a new EC2 instance.  Status Reason: {explain(each)}",
+            short,
+            "Failed",
+            explain(each),
+        )
         for each in group.launch_failures
     ]
     return [
@@ -64,12 +73,12 @@ def activities(group: SimAsg) -> list[Json]:
             "ActivityId": f"activity-{number}",
             "AutoScalingGroupName": group.asg_name,
             "Description": description,
-            "Cause": "The desired capacity differed from the actual capacity.",
+            "Cause": cause,
             "StartTime": timestamp(at),
             "StatusCode": status,
             "StatusMessage": message,
         }
-        for number, (at, description, status, message) in enumerate(
+        for number, (at, description, cause, status, message) in enumerate(
             sorted([*failures, *entries], key=lambda entry: -entry[0])
         )
     ]

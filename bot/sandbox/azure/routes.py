@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
+from bot.sandbox.azure.activity_log import LoggedSubscriptions, list_events
 from bot.sandbox.azure.arm import Target
 from bot.sandbox.azure.handlers import aks, compute, related
-from bot.sandbox.azure.subscriptions import Subscriptions
 from bot.sandbox.http import Request, Response
 
 
 class Route(NamedTuple):
     operation: str
-    handler: Callable[[Subscriptions, Target], Response]
+    handler: Callable[[LoggedSubscriptions, Target], Response]
     action: str
 
 
@@ -41,6 +41,7 @@ _TABLE: Final = (
     ("GET", "Microsoft.Compute/locations/*/operations/*", "GetOperation", related.get_operation, "read"),
     ("GET", _AUTOSCALE, "ListAutoscaleSettings", related.list_autoscale_settings, "read"),
     ("PUT", f"{_AUTOSCALE}/*", "PutAutoscaleSetting", related.put_autoscale_setting, "write"),
+    ("GET", "Microsoft.Insights/eventtypes/*/values", "ListActivityLog", list_events, "read"),
     ("GET", _NICS, "ListNics", related.list_nics, "read"),
     ("GET", f"{_NICS}/*", "GetNic", related.get_nic, "read"),
     ("GET", "Microsoft.Network/virtualNetworks/*/subnets/*", "GetSubnet", related.get_subnet, "read"),

@@ -5,12 +5,12 @@ from typing import Any
 
 from bot.core.model.pool import Location, Provider
 from bot.core.values import merge_patch
+from bot.sandbox.azure.activity_log import LoggedSubscriptions
 from bot.sandbox.azure.agent_pool import SimAgentPool, SimAksCluster
 from bot.sandbox.azure.arm import REGION, RESOURCE_GROUP, SUBSCRIPTION, ArmError, Json, subnet_id
 from bot.sandbox.azure.health import check_patch
 from bot.sandbox.azure.routes import resolve
 from bot.sandbox.azure.scale_set import SimScaleSet
-from bot.sandbox.azure.subscriptions import Subscriptions
 from bot.sandbox.azure.views import default_properties
 from bot.sandbox.http import Operation, Request, Response
 
@@ -38,7 +38,7 @@ _FAULTS = {
 }
 
 
-class SimulatedAzure(Subscriptions):
+class SimulatedAzure(LoggedSubscriptions):
     name = "azure"
     subnet_id = staticmethod(subnet_id)
 
@@ -171,6 +171,14 @@ class SimulatedAzure(Subscriptions):
         return Operation(route.operation, request.method != "GET", name.removesuffix("-Autoscale"))
 
     def handle(self, request: Request) -> Response:
+        known = len(self.operations)
+        response = self._answer(request)
+        if request.method != "GET" and (resolved := resolve(request)) and resolved[1].resource_group:
+            operation = next(iter(self.operations[known:]), None)
+            self.activity_log.record_call(request, resolved[0].action, response.status, operation)
+        return response
+
+    def _answer(self, request: Request) -> Response:
         try:
             resolved = resolve(request)
             if resolved is None:

@@ -46,7 +46,7 @@ class Bench:
         for name, value in self.aws.environment(self.network.serve(self.aws)).items():
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-        sessions = Sessions()
+        sessions = Sessions(clock=self.clock)
         self.asg = AsgCloud(sessions)
         self.eks = EksCloud(sessions)
         self.cleared = 0

@@ -17,16 +17,19 @@ from bot.clouds.aws import (
     traits,
 )
 from bot.clouds.aws.asg_description import subnets_of, template_of, to_partial_group
+from bot.clouds.aws.audit_log import read_authors
 from bot.clouds.aws.bulk import by_location
 from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
 from bot.clouds.aws.templates import TemplateRef
 from bot.core.errors import PoolwardenError, Refused
+from bot.core.model.author import Author
 from bot.core.model.fields import SKU, SUBNETS
 from bot.core.model.group import POOL_TAG, Group
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.pool import Location, Pool, Provider
 from bot.core.model.steps import Create, GroupStep, UpdateModel, refuse_unknown_fields
+from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 from bot.core.values import folded
 
@@ -113,6 +116,9 @@ class AsgCloud:
 
     def side_effects(self, group: Group, model: UpdateModel) -> Sequence[str]:
         return asg_model.side_effects(self._sessions.api(group.location), group.name, model)
+
+    def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
+        return read_authors(self._sessions, queries)
 
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         return NameRule(max_length=255, hyphens=True)

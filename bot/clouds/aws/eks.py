@@ -15,15 +15,18 @@ from bot.clouds.aws import (
     preflight,
     reading,
 )
+from bot.clouds.aws.audit_log import read_authors
 from bot.clouds.aws.bulk import by_location
 from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
 from bot.core.errors import PoolwardenError, Refused
+from bot.core.model.author import Author
 from bot.core.model.fields import SETTINGS, SKU, SUBNETS
 from bot.core.model.group import POOL_TAG, Group
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.pool import Location, Pool
 from bot.core.model.steps import Create, GroupStep, UpdateModel, refuse_unknown_fields
+from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 
 _FIELDS = (SKU, SUBNETS, SETTINGS.name)
@@ -111,6 +114,9 @@ class EksCloud:
 
     def side_effects(self, group: Group, model: UpdateModel) -> Sequence[str]:
         return eks_effects.side_effects(self._sessions.api(group.location), group, model)
+
+    def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
+        return read_authors(self._sessions, queries)
 
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         return NameRule(max_length=63, hyphens=True)

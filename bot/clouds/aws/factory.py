@@ -12,7 +12,7 @@ from bot.core.ports.requests import OnRequest
 
 class AwsFactory(CloudFactory):
     def __init__(self, environ: Mapping[str, str], clock: Clock, on_request: OnRequest) -> None:
-        self._sessions = Sessions(on_request=on_request)
+        self._sessions = Sessions(on_request=on_request, clock=clock)
 
     def cloud(self, provider: Provider) -> Cloud:
         if provider == Provider.EKS:

@@ -103,7 +103,7 @@ def may_have_landed(error: PoolwardenError) -> bool:
 
 
 def is_read(action: str) -> bool:
-    return action.partition(":")[2].startswith(("Describe", "List", "Get", "AssumeRole"))
+    return action.partition(":")[2].startswith(("Describe", "List", "Get", "Lookup", "AssumeRole"))
 
 
 def _denial(message: str, action: str, place: str) -> str:

@@ -1,6 +1,7 @@
 """The only door to the AWS SDK: credentials, clients, timeouts, paging, and no resent writes."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeAlias
@@ -16,6 +17,7 @@ from bot.clouds.aws.service_models import TrimmedModels
 from bot.clouds.aws.timestamps import read_timestamp
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 from bot.core.model.pool import Location
+from bot.core.ports.clock import Clock
 from bot.core.ports.cloud import BeforeWrite
 from bot.core.ports.requests import OnRequest, ignore_request
 
@@ -59,13 +61,16 @@ class Api:
         answer = self._send(action, request, absent_ok=True)
         return None if answer is None else self._part(answer, action, key)
 
+    def page(self, action: str, key: str, **request: Any) -> tuple[list[Any], str | None]:
+        """One page, and the token of the next."""
+        answer = self._send(action, request)
+        return self._part(answer, action, key), (answer or {}).get(_token_name(action))
+
     def pages(self, action: str, key: str, **request: Any) -> Iterator[tuple[list[Any], bool]]:
         """Each page, and whether more follow. A short or empty page needn't be the last."""
         token = _token_name(action)
         while True:
-            answer = self._send(action, request)
-            items = self._part(answer, action, key)
-            request[token] = (answer or {}).get(token)
+            items, request[token] = self.page(action, key, **request)
             yield items, bool(request[token])
             if not request[token]:
                 return
@@ -104,7 +109,8 @@ class Api:
         prefix, _, operation = action.partition(":")
         service = _CLIENTS.get(action) or _CLIENTS.get(prefix, prefix)
         try:
-            client = self._client(service, retrying=is_read(action))
+            # CloudTrail's reader keeps its own pace, and a failed lookup can wait for the next pass.
+            client = self._client(service, retrying=is_read(action) and prefix != "cloudtrail")
             answer: Json = getattr(client, xform_name(operation))(**request)
         except PoolwardenError:
             raise
@@ -152,7 +158,10 @@ class Writer:
 class Sessions:
     """Clients for each region and role, made when first needed from the SDK's own environment."""
 
-    def __init__(self, timeout: float = 30.0, on_request: OnRequest = ignore_request) -> None:
+    def __init__(
+        self, timeout: float = 30.0, on_request: OnRequest = ignore_request, clock: Clock | None = None
+    ) -> None:
+        self.clock = clock or _SystemClock()
         self._on_request = on_request
         self._timeout = timeout
         self._apis: dict[tuple[str | None, str | None], Api] = {}
@@ -173,6 +182,13 @@ class Sessions:
                 role = _AssumedRole(self._api(region, None), role_arn) if role_arn else None
                 self._apis[region, role_arn] = Api(region, self._timeout, role, self._on_request)
             return self._apis[region, role_arn]
+
+
+class _SystemClock:
+    now = staticmethod(time.time)
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
 
 
 class _AssumedRole(CredentialProvider):

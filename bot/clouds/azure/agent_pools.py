@@ -17,17 +17,20 @@ from bot.clouds.azure.agent_pool_model import (
 from bot.clouds.azure.agent_pool_nodes import labels_after, successor_settings, taints_of
 from bot.clouds.azure.agent_pool_steps import AgentPoolExecutor
 from bot.clouds.azure.aks_cluster import AksCluster, list_clusters, node_scope
+from bot.clouds.azure.audit_log import read_authors
 from bot.clouds.azure.bodies import Json, Scope, dig
 from bot.clouds.azure.bulk import try_read, unwrap
 from bot.clouds.azure.clients import Clients
 from bot.clouds.azure.new_nodes import describe_machines
 from bot.clouds.azure.preflight import Placement, Preflight, Requirements, subnet_objections
+from bot.clouds.azure.request_ids import label_requests
 from bot.clouds.azure.scale_set_group import first_failure
 from bot.clouds.azure.size_tags import SizeChange, changes_size
 from bot.clouds.azure.successor import Inheritance
 from bot.clouds.azure.versions import VERSION, control_plane_version, version_objections
 from bot.clouds.azure.writer import IF_MISSING
 from bot.core.errors import Conflict, PoolwardenError, Refused
+from bot.core.model.author import Author
 from bot.core.model.fields import SETTINGS, SKU, SUBNETS
 from bot.core.model.group import Group
 from bot.core.model.new_nodes import NewNodes
@@ -46,6 +49,7 @@ from bot.core.model.steps import (
     UpdateModel,
     refuse_unknown_fields,
 )
+from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 from bot.core.values import Value, folded, merge_patch
 
@@ -155,12 +159,16 @@ class AgentPoolCloud:
     def missing_attachments(self, group: Group, successor: Group | None) -> Sequence[str]:
         return ()
 
+    def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
+        return read_authors(self._clients, queries)
+
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         inherited = like.settings.get("osType") if like else None
         return name_rule_for(pool.settings.get("osType", inherited))
 
     def perform(self, group: Group, step: GroupStep, before_write: BeforeWrite) -> None:
         refuse_unknown_fields(step, _FIELDS)
+        label_requests(step)
         if isinstance(step, DeleteUnusedTemplates | CopyAttachments):
             return  # Agent pools have neither launch templates nor attachments.
         self._clients.write_limits.check(group.id)
@@ -183,6 +191,7 @@ class AgentPoolCloud:
 
     def create(self, step: Create, before_write: BeforeWrite) -> None:
         refuse_unknown_fields(step, _FIELDS)
+        label_requests(step)
         cluster, properties = AksCluster(self._clients, step.location), creation_properties(step)
         if step.like:
             properties = self._inheritance(step.like, step.model, properties, _named(step)).fitted()

@@ -8,13 +8,14 @@ from urllib.parse import quote, urlencode
 import requests
 from azure.core.credentials import AccessToken, TokenCredential
 from azure.core.pipeline import Pipeline
-from azure.core.pipeline.policies import CustomHookPolicy, RequestIdPolicy, UserAgentPolicy
+from azure.core.pipeline.policies import CustomHookPolicy, UserAgentPolicy
 from azure.core.pipeline.transport import RequestsTransport
 from azure.core.rest import HttpRequest, HttpResponse
 
 from bot.clouds.azure.bodies import Json
 from bot.clouds.azure.endpoint import Endpoint
 from bot.clouds.azure.pipeline import REQUESTS_AT_ONCE, AuthenticationPolicy, RequestPolicy
+from bot.clouds.azure.request_ids import OwnRequestIdPolicy
 from bot.clouds.azure.write_limits import WriteLimits
 from bot.core.errors import AccessDenied, TemporaryError
 from bot.core.ports.clock import Clock
@@ -110,7 +111,7 @@ class Clients:
         with self._lock:
             if self._pipeline is None:
                 policies: list[Any] = [
-                    RequestIdPolicy(),
+                    OwnRequestIdPolicy(),
                     UserAgentPolicy(user_agent="poolwarden"),
                     RequestPolicy(self._endpoint, self.clock, self._slots),
                 ]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Final, assert_never
 
+from bot.clouds.azure.audit_log import read_authors
 from bot.clouds.azure.bodies import Json, Scope, dig_lower
 from bot.clouds.azure.bounds import read_autoscale_settings
 from bot.clouds.azure.bulk import try_read, unwrap
@@ -14,6 +15,7 @@ from bot.clouds.azure.machines import SCALE_SETS
 from bot.clouds.azure.new_nodes import describe_machines
 from bot.clouds.azure.ownership import AKS, owner_of
 from bot.clouds.azure.preflight import Preflight, Requirements
+from bot.clouds.azure.request_ids import label_requests
 from bot.clouds.azure.scale_set_group import ScaleSetDetails, first_failure
 from bot.clouds.azure.scale_set_model import (
     creation_body,
@@ -28,6 +30,7 @@ from bot.clouds.azure.size_tags import SizeChange, changes_size, has_template_ta
 from bot.clouds.azure.verdicts import read_failing_checks
 from bot.clouds.azure.writer import IF_MISSING, ResourceWriter
 from bot.core.errors import Conflict, PoolwardenError, Refused
+from bot.core.model.author import Author
 from bot.core.model.fields import SKU, SUBNETS
 from bot.core.model.group import Group
 from bot.core.model.new_nodes import NewNodes
@@ -46,6 +49,7 @@ from bot.core.model.steps import (
     UpdateModel,
     refuse_unknown_fields,
 )
+from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 from bot.core.values import folded
 
@@ -131,11 +135,15 @@ class ScaleSetCloud:
     def missing_attachments(self, group: Group, successor: Group | None) -> Sequence[str]:
         return ()
 
+    def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
+        return read_authors(self._clients, queries)
+
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         return NameRule(LONGEST_NAME, hyphens=True)
 
     def perform(self, group: Group, step: GroupStep, before_write: BeforeWrite) -> None:
         refuse_unknown_fields(step, _FIELDS)
+        label_requests(step)
         if isinstance(step, DeleteUnusedTemplates | CopyAttachments):
             return  # Scale sets have neither launch templates nor successors.
         self._clients.write_limits.check(group.id)
@@ -161,6 +169,7 @@ class ScaleSetCloud:
 
     def create(self, step: Create, before_write: BeforeWrite) -> None:
         refuse_unknown_fields(step, _FIELDS)
+        label_requests(step)
         scope, body = Scope.at(step.location), _checked_body(step)
         scale_sets = self._clients.compute(scope.subscription).virtual_machine_scale_sets
         try:

@@ -23,6 +23,7 @@ from bot.core.model.steps import (
     Tag,
     UpdateModel,
 )
+from bot.core.ports.audit_log import AuthorQuery
 from tests.support.aws import CLUSTER, HERE, NODE_TEMPLATE, SPOT, query
 from tests.support.moto import USER_DATA, moto_server
 
@@ -49,6 +50,19 @@ def driver(cloud, name, location=HERE):
         return cloud.observe([asked])[asked].named.get(name)
 
     return run
+
+
+def test_a_service_without_cloudtrail_costs_one_lookup(moto, sessions, monkeypatch):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "5")
+    moto.make_group("unlogged", moto.make_subnets("a"), count=0)
+    cloud = AsgCloud(sessions)
+    group = driver(cloud, "unlogged")()
+    moto.actions.clear()
+    found = cloud.authors(
+        [AuthorQuery(group, field, 0, 0, sessions.clock.now()) for field in ("count", "min")]
+    )
+    assert [isinstance(each, PoolwardenError) for each in found] == [True, True]
+    assert moto.actions == ["DescribeScalingActivities", "POST /"]
 
 
 def test_a_group_is_rolled_to_a_new_type_and_subnet_and_back(moto, sessions):

@@ -30,7 +30,11 @@ def test_a_policy_holds_in_every_partition(role):
 def test_a_policy_grants_exactly_the_actions_that_the_adapters_name(role):
     source = "".join(path.read_text() for path in (ROOT / "bot/clouds/aws").glob("*.py"))
     # STS is left out: identifying oneself needs no grant, and assuming a role is granted to the caller.
-    called = set(re.findall(r'"((?:autoscaling|ec2|eks|elasticloadbalancing|vpc-lattice):[A-Z]\w+)"', source))
+    called = set(
+        re.findall(
+            r'"((?:autoscaling|cloudtrail|ec2|eks|elasticloadbalancing|vpc-lattice):[A-Z]\w+)"', source
+        )
+    )
     policy = json.loads((ROOT / f"deploy/roles/aws-{role}.json").read_text())
     granted = {action for statement in policy["Statement"] for action in statement["Action"]}
     assert (

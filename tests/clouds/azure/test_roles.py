@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.core.model.steps import Create, Delete, Remove, Resize, SetProtection, Tag, UpdateModel
+from bot.core.ports.audit_log import AuthorQuery
 from bot.sandbox.azure.arm import resource_id
 from bot.sandbox.azure.service import AKS_LOCATION, LOCATION, SUBSCRIPTION, subnet_id
 from tests.support.azure import LARGE
@@ -55,6 +56,7 @@ def test_the_roles_are_enough_and_hold_nothing_more(bench):
     bench.scale_sets.side_effects(bench.group(), UpdateModel(sku=(LARGE,)))
     bench.agent_pools.side_effects(bench.group("work", AKS_LOCATION), UpdateModel(sku=(LARGE,)))
     assert bench.see("absent", AKS_LOCATION).named == {}
+    bench.scale_sets.authors([AuthorQuery(bench.group(), "count", 3, bench.clock.now(), bench.clock.now())])
     assert bench.azure.actions_used == actions("read")
 
     bench.perform(UpdateModel(subnets=(subnet_id("b"),)))

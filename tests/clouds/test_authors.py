@@ -58,7 +58,13 @@ class Subject:
         return f"{person} (role Admin)" if self.on_aws else person
 
 
-@pytest.fixture(scope="module", params=KINDS)
+QUICK = ("asg", "uniform")
+
+
+@pytest.fixture(
+    scope="module",
+    params=[each if each in QUICK else pytest.param(each, marks=pytest.mark.sweep) for each in KINDS],
+)
 def cloud(request):
     with pytest.MonkeyPatch.context() as patch:
         on_aws = KINDS[request.param][0].region

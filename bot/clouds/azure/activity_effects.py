@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Final
 
-from bot.clouds.authors import Write, fits, plain
+from bot.clouds.authors import Write, fits, plain, start_of
 from bot.clouds.azure.activity_log import Activity
 from bot.clouds.azure.bodies import Json, Scope, dig, dig_lower, folded_tags, last_part
 from bot.clouds.azure.bounds import bounds_of
@@ -137,7 +137,7 @@ def _write(query: AuthorQuery, activity: Activity, sent: Value) -> Iterator[Writ
     author = activity.author
     if activity.reach is not None and sent is None:
         # The window's ends are the bot's own reads, so a write at either isn't between them.
-        within = query.after < author.at < query.before
+        within = start_of(query) < author.at < query.before
         if not (within and activity.reach.covers(query.field)):
             return
     fit = None if sent is None else fits(query, sent)

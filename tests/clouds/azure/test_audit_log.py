@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bot.clouds.azure import activity_log
-from bot.core.model.steps import Resize, Tag
+from bot.core.model.steps import Create, Resize, Tag, UpdateModel
 from bot.core.ports.audit_log import AuthorQuery
 from bot.sandbox.azure.arm import AsyncOperation
 from bot.sandbox.azure.scale_set import SCALE_SETS, VMS
@@ -154,6 +154,14 @@ def test_the_bots_writes_bear_only_on_the_fields_that_they_can_change(bench, loc
     assert author(bench, location=location, after=after) == BY_DANA, (
         "the bot's write only ended in this window"
     )
+
+
+def test_the_bots_making_the_group_hides_nobody(bench):
+    model = UpdateModel((LARGE,), (subnet_id("a"),))
+    bench.create(Create(LOCATION, "web", {}, 1, model, blueprint=bench.azure.template()))
+    bench.clock.advance(600)
+    bench.fleet.group("web").set_count(2)
+    assert author(bench, after=START - 86_400) == BY_DANA
 
 
 def test_a_listing_that_is_cut_off_says_the_limit_and_still_answers_what_it_can(bench, monkeypatch):

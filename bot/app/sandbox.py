@@ -27,7 +27,8 @@ def running_sandbox() -> Iterator[Path]:
 
     inherited = dict(os.environ)
     with example_sandbox(RealClock()) as (sandbox, clone):
-        sandbox.fleet.boot_delay = sandbox.fleet.shutdown_delay = DELAY
+        sandbox.fleet.boot_delay = sandbox.fleet.shutdown_delay = sandbox.fleet.audit_delay = DELAY
+        sandbox.azure.activity_log.bodies = True  # Without values, an author is named only after 20 minutes.
         for cluster in sandbox.kube.clusters.values():
             cluster.join_delay = cluster.start_delay = DELAY
         home, address = clone.folder.parent, sandbox.network.serve(Console(sandbox))

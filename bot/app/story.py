@@ -14,12 +14,11 @@ from bot.engine.wiring import NoProgress, Options
 from bot.report.phrases import tally
 from bot.report.progress import LoggedProgress
 from bot.report.text import Line, text_lines
-from bot.sandbox.console import visible
+from bot.sandbox.console import YOU, visible
 from bot.sandbox.example import Clone
 from bot.sandbox.sandbox import Sandbox
 
 WAIT_MINUTES: Final = 30
-YOU: Final = "you"
 POLL: Final = 30.0
 BETWEEN_PASSES: Final = 300.0
 

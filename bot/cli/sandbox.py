@@ -49,16 +49,20 @@ def change(
     subnets: Annotated[
         list[str] | None, typer.Option("--subnet", help="Where new nodes will go. May be repeated on AWS.")
     ] = None,
+    who: Annotated[str | None, typer.Option(help="The address that the audit log gives.")] = None,
+    tool: Annotated[str | None, typer.Option(help="console, cli, terraform or sdk.")] = None,
 ) -> None:
     """Change a group behind Git's back, as someone in the cloud's console would."""
     if (count, low, high) == (None, None, None) and not (sku or subnets):
         raise PoolwardenError("Say what to change: --count, --min, --max, --sku or --subnet.")
-    _ask("set", name=name, count=count, low=low, high=high, sku=sku, subnets=subnets or [])
+    _ask(
+        "set", name=name, count=count, low=low, high=high, sku=sku, subnets=subnets or [], who=who, tool=tool
+    )
 
 
 @app.command()
 def show(number: NumberArgument) -> None:
-    """Print a pull request's body and diff."""
+    """Print a pull request or an issue, with its diff and comments."""
     _ask("show", number=number)
 
 
@@ -72,6 +76,14 @@ def merge(number: NumberArgument) -> None:
 def close(number: NumberArgument) -> None:
     """Close a pull request without merging it."""
     _ask("close", number=number)
+
+
+@app.command()
+def comment(
+    number: NumberArgument, text: Annotated[str, typer.Argument(help="Such as '/poolwarden revert'.")]
+) -> None:
+    """Comment on a pull request or the dashboard, as someone with write access."""
+    _ask("comment", number=number, text=text)
 
 
 def _run() -> None:

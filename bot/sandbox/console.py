@@ -14,10 +14,12 @@ from bot.sandbox.azure.agent_pool import SimAgentPool
 from bot.sandbox.azure.arm import subnet_id
 from bot.sandbox.azure.sizes import SIZES
 from bot.sandbox.fleet import SimGroup
-from bot.sandbox.github_model import Pull
+from bot.sandbox.github_model import Issue, Pull
 from bot.sandbox.http import Operation, Request, Response
 from bot.sandbox.sandbox import Sandbox
 
+YOU = "you"
+LONGEST_COMMENT = 65_536
 _HAND_TOOLS = (Tool.CONSOLE, Tool.CLI, Tool.TERRAFORM, Tool.SDK)
 
 
@@ -40,6 +42,7 @@ class Console:
             "/show": self._show,
             "/merge": self._merge,
             "/close": self._close,
+            "/comment": self._comment,
         }
 
     def describe(self, request: Request) -> Operation:
@@ -59,7 +62,8 @@ class Console:
 
     def _status(self) -> str:
         pulls = [f"#{pull.number}  {pull.title}" for pull in self._github.pulls()]
-        return "\n".join([*_table(self._groups()), "", *(pulls or ["No open pull requests."])])
+        issues = [f"#{issue.number}  {issue.title} (issue)" for issue in self._github.issues()]
+        return "\n".join([*_table(self._groups()), "", *(pulls or ["No open pull requests."]), *issues])
 
     def _set(
         self,
@@ -90,8 +94,23 @@ class Console:
         return "\n".join(_table([group]))
 
     def _show(self, number: int) -> str:
-        pull = self._pull(number)
-        return f"#{number}  {pull.title}\n\n{visible(pull.body)}\n\n{self._github.diff(number)}"
+        item = self._item(number)
+        diff = [self._github.diff(number)] if isinstance(item, Pull) and item.state == "open" else []
+        comments = (f"{each.author}: {visible(each.body)}" for each in item.comments)
+        return "\n\n".join([f"#{number}  {item.title}", visible(item.body), *diff, *comments])
+
+    def _comment(self, number: int, text: str) -> str:
+        self._github.discussion.permissions[YOU] = "write"
+        self._github.comment(self._item(number).number, text[:LONGEST_COMMENT], author=YOU)
+        return f"Commented on #{number}. The next `poolwarden reconcile` reads it."
+
+    def _item(self, number: int) -> Issue:
+        for item in (*self._github.pulls("all"), *self._github.issues("all")):
+            if item.number == number:
+                return item
+        raise PoolwardenError(
+            f"There is no pull request or issue #{number}. `poolwarden sandbox status` lists them."
+        )
 
     def _merge(self, number: int) -> str:
         pull = self._pull(number)

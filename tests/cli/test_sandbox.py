@@ -69,6 +69,7 @@ def test_console_changes_become_a_pull_request_to_read_and_close(rig, console, k
     assert rig.step().status == "drifted"
     assert "#1  " in console("status").out
     assert f"+sku: {kind.skus[1]}" in console("show 1").out
+    assert console("comment 1 Thanks").code == 0 and "you: Thanks" in console("show 1").out
     assert console("close 1").code == 0
     assert "No open pull requests" in console("status").out
 

@@ -13,29 +13,11 @@ from bot.core.ports.alerts import Alert, AlertKind
 from bot.core.ports.wording import Text
 from bot.notify import channel as adapter
 from bot.notify.channel import MOST_URLS, URLS_VARIABLE, AppriseChannel, split_urls
-from bot.sandbox.http import Network, Operation, Response
+from bot.sandbox.http import Network
+from tests.support.inbox import Inbox
 
 SECRET = "hunter2"
 ALERTS = [Alert(AlertKind.BLOCKED, ("web",), reason="No quota. @channel <!here>")]
-
-
-class Inbox:
-    name = "inbox"
-
-    def __init__(self):
-        self.received = []
-
-    def describe(self, request):
-        return Operation(request.method, True)
-
-    def handle(self, request):
-        if "refuse" in request.path:
-            return Response(403, request.path.encode())
-        self.received.append(request.json())
-        return Response.json({})
-
-    def error(self, request, status):
-        return Response(status)
 
 
 @pytest.fixture

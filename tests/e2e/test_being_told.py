@@ -12,11 +12,7 @@ pytestmark = pytest.mark.sweep
 
 
 def audit_calls(rig):
-    return [
-        call
-        for call in rig.sandbox.calls
-        if call.operation == "LookupEvents" or "activity_log" in call.operation
-    ]
+    return [call for call in rig.sandbox.calls if "event" in call.operation.lower()]
 
 
 @pytest.mark.parametrize("kind", SERVICES, ids=repr)
@@ -112,4 +108,3 @@ def test_each_transition_is_one_real_delivery(rig):
         quiet_pass(rig)
         rig.faults.clear()
         assert "14 pools" in told()
-        print(text, inbox.received)

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from bot.core.model.state import Difference, Finished, Report, State
+from bot.core.model.state import Finished, State
 from bot.engine.notices.finished import finished_between, with_finished
 from bot.repo.state_format import STATE_FILE, decode
 from tests.support.git import git
@@ -60,11 +60,9 @@ def test_an_abandoned_change_has_not_been_applied(rig, how):
 
 def test_a_creation_is_told_from_an_adoption_by_its_report(rig):
     rig.write_spec(ASG, count=1, **creatable(ASG, rig))
-    pool = rig.plan()
-    changes = {each.field: Difference(each.git, each.live, each.origin, each.action) for each in pool.changes}
-    creating = State(reports={"web": Report(pool.status, 0, pool.message, changes)})
     rig.settle()
-    after = states(rig)[-1]
+    *earlier, after = states(rig)
+    creating = next(state for state in earlier if state.reports)
     assert list(finished_between(State(), after)) == []
     assert with_finished(creating, after).notices.finished == {
         "web applied": Finished("web", False, {"cloudName": [None, rig.groups()[0].name]})

@@ -23,13 +23,14 @@ def with_finished(before: State, after: State) -> State:
 
 def finished_between(before: State, after: State) -> Iterator[Finished]:
     new: dict[str, list[Record]] = defaultdict(list)
+    had_group = {record.pool for record in before.groups.values()}
     for key, record in after.groups.items():
         earlier = before.groups.get(key)
         if earlier is None:
             new[record.pool].append(record)
         if earlier and _is_gone(record) and not _is_gone(earlier):
             yield Finished(record.pool, False, {RETIRE: [False, True]})
-        elif earlier is None and _was_being_created(before.reports.get(record.pool)):
+        elif record.pool not in had_group and _was_being_created(before.reports.get(record.pool)):
             yield Finished(record.pool, False, {CLOUD_NAME: [None, record.name]})
     for key, record in before.groups.items():
         if record.intent and (now := after.groups.get(key) or _successor(record, new[record.pool])):

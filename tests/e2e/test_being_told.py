@@ -12,7 +12,7 @@ pytestmark = pytest.mark.sweep
 
 
 def audit_calls(rig):
-    return [call for call in rig.sandbox.calls if "event" in call.operation.lower()]
+    return [call for call in rig.sandbox.calls if call.operation in ("LookupEvents", "ListActivityLog")]
 
 
 @pytest.mark.parametrize("kind", SERVICES, ids=repr)

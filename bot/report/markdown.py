@@ -14,7 +14,8 @@ _ACTIVE = re.compile(
     r"(?<!^-)>|[@<\[\]|\\&$*~`]|#\S|://|www\.|GH-\d|:[\w+-]+:|(?<![A-Za-z0-9])_", re.IGNORECASE
 )
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-#+=]))(.)")
-_COMMAND = re.compile(r"`(poolwarden [\w .-]+)`")
+# Only backticks that set off whole words are a pair, so a stray one can't take a remedy's for its own.
+_QUOTED = re.compile(r"(?<![^\s(])`([^`\s](?:[^`]*[^`\s])?)`(?![^\s.,;:)])")
 
 
 def code(text: str) -> str:
@@ -24,7 +25,8 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    parts = _COMMAND.split(phrases.printable(text).strip())
+    """What is in backticks stays one code span, and any other word that could act becomes one."""
+    parts = _QUOTED.split(phrases.printable(text).strip())
     written = "".join(
         code(part)
         if index % 2

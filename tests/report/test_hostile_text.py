@@ -28,6 +28,7 @@ HOSTILE = [
     *("https://example.com", "www.example.com", "[a](b)", "![a](b)", "[a]: b", "[^1]", "&#64;all"),
     *("<img src=x>", "<!-- poolwarden comment=x -->", "<!--", "$x$", "~~x~~", "**x**", "_x_", "a | b"),
     *("`", "`` @all ``", "\\", "\\` @all", "```", "`poolwarden plan`@all", "`poolwarden a``poolwarden b`"),
+    *("`@all`", "`a` @all `b`", "`a`.@all", "GH-` `12", "`a | b`", "`<!-- x -->`", "[a](`b`)", "`a\\` @all"),
     *(
         "# x",
         "> x",

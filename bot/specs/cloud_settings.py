@@ -1,5 +1,8 @@
 """The free-form `settings` of EKS and AKS pools, and scale-set templates, as JSON data."""
 
+from collections.abc import Collection
+from difflib import SequenceMatcher
+
 from bot.core.values import Value
 from bot.specs.document import Data, scalar_value
 
@@ -19,6 +22,33 @@ _REMEDIES = {
 }
 RESERVED = {key.casefold(): remedy for remedy, keys in _REMEDIES.items() for key in keys}
 """Properties that another part of the spec governs, with what to do instead."""
+
+
+_OTHER_NAMES = {
+    "labels": "nodeLabels",
+    "taints": "nodeTaints",
+    "zones": "availabilityZones",
+    "version": "orchestratorVersion",
+    "nodelabels": "labels",
+    "nodetaints": "taints",
+}
+"""What another service or tool calls a property."""
+
+
+def misspelt_for(key: str, known: Collection[str]) -> str | None:
+    """The known key that was surely meant. Any other may be one that the service has added since."""
+    plain = key[:80].casefold().replace("_", "").replace("-", "")
+    if (other := _OTHER_NAMES.get(plain)) in known:
+        return other
+    slips = {name: _slips(plain, name.casefold()) for name in known}
+    nearest = min(slips, key=slips.__getitem__)
+    return nearest if slips[nearest] <= 2 else None
+
+
+def _slips(one: str, other: str) -> int:
+    """The letters to take out and put in, so 2 for one that is wrong or out of place."""
+    matched = sum(block.size for block in SequenceMatcher(None, one, other).get_matching_blocks())
+    return len(one) + len(other) - 2 * matched
 
 
 def wants_text(key: str) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from bot.core.model.providers import PROVIDERS, ProviderDescription, Syntax, provider_names
-from bot.specs.cloud_settings import RESERVED
+from bot.core.model.setting_keys import unknown_keys
+from bot.specs.cloud_settings import RESERVED, misspelt_for
 from bot.specs.document import Document, Fault, KeyPath
 from bot.specs.pool_schema import PoolSpec
 from bot.specs.scalars import shown
@@ -39,6 +40,9 @@ def _violations(spec: PoolSpec) -> _Violations:
     for key in spec.service_settings():
         if remedy := RESERVED.get(key.casefold()):
             yield (block.value, "settings", key), f"this can't be set here; {remedy}"
+    for path, key, known in unknown_keys(spec.service_settings(), provider.setting_keys or {}):
+        if (path or key.casefold() not in RESERVED) and (meant := misspelt_for(key, known)):
+            yield (block.value, "settings", *path, key), f"unknown key; did you mean {meant!r}?"
     if spec.rollout and spec.rollout.temporary_name:
         for message in _temporary_name(spec, provider, spec.rollout.temporary_name):
             yield ("rollout", "temporaryName"), message

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Final, NamedTuple
 
 from bot.core.model.pool import Location, Provider
+from bot.core.model.setting_keys import AKS_KEYS, EKS_KEYS, Keys
 from bot.core.values import Value
 
 
@@ -37,6 +38,8 @@ class ProviderDescription:
     """The `Location` attributes that a group's name is unique within, widest first, but for the account."""
     account: Callable[[Location], str | None] = lambda location: location.account
     """None if it is left to the credentials."""
+    account_of_group: Callable[[str], str | None] = lambda group_id: None
+    """From the adapter's `Group.id`, where a spec may leave the account out."""
     names_ignore_case: bool
     lower_case_values: bool = False
     """The service takes SKUs and subnets in lower case only."""
@@ -54,6 +57,9 @@ class ProviderDescription:
     """Why a spec may not list more than one. None if it may."""
     has_settings: bool = False
     """Its block takes `settings`: the service's own properties."""
+    setting_keys: Keys | None = None
+    blueprint_key: str | None = None
+    """The key of its block that is only used to create a group."""
     temporary_name: Callable[[Mapping[str, Value]], Syntax] | None = None
     """Given the pool's settings. None if its groups are never replaced under another name."""
 
@@ -84,6 +90,8 @@ _AWS: Final = ProviderDescription(
     location_keys={"region": "region", "roleArn": "role_arn"},
     scope=("region",),
     account=_aws_account,
+    account_of_group=lambda group_id: next(iter(group_id.split("/")[1:-1]), None),
+    blueprint_key="launchTemplate",
     names_ignore_case=False,
     lower_case_values=True,
     provider_id_scheme="aws",
@@ -98,6 +106,7 @@ _AZURE: Final = ProviderDescription(
     location_keys={"subscription": "subscription", "resourceGroup": "resource_group"},
     scope=("subscription", "resource_group"),
     names_ignore_case=True,
+    blueprint_key="template",
     provider_id_scheme="azure",
     node_id=lambda path: "/" + path.strip("/").lower(),
     sku=Syntax(r"(?a)[\w-]+", "{} is not a VM size; write one such as Standard_D4s_v5"),
@@ -117,6 +126,7 @@ PROVIDERS: Final[Mapping[Provider, ProviderDescription]] = {
         location_keys={**_AWS.location_keys, "cluster": "cluster"},
         scope=(*_AWS.scope, "cluster"),
         has_settings=True,
+        setting_keys=EKS_KEYS,
         temporary_name=lambda settings: _EKS_NAME,
     ),
     Provider.AKS: replace(
@@ -125,9 +135,21 @@ PROVIDERS: Final[Mapping[Provider, ProviderDescription]] = {
         scope=(*_AZURE.scope, "cluster"),
         several_skus="an AKS pool has one VM size; keep one, or write a pool for each",
         has_settings=True,
+        setting_keys=AKS_KEYS,
+        blueprint_key=None,
         temporary_name=_aks_name,
     ),
 }
+
+
+BLUEPRINT_KEYS: Final = frozenset(filter(None, (each.blueprint_key for each in PROVIDERS.values())))
+
+
+def with_account(location: Location, group_id: str | None) -> Location:
+    """For showing only: the state and the clouds' clients go by the location as the spec wrote it."""
+    provider = PROVIDERS[location.provider]
+    account = provider.account(location) or (group_id and provider.account_of_group(group_id))
+    return replace(location, account=account) if account else location
 
 
 def scope_of(location: Location) -> tuple[str, ...]:

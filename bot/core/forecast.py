@@ -9,7 +9,7 @@ from itertools import count as numbers
 from bot.core.decide import decide
 from bot.core.forecast_warnings import find_warnings
 from bot.core.model.fields import as_names, node_fields, with_values
-from bot.core.model.group import Group, Health, Node
+from bot.core.model.group import Group, Health, Node, Operation
 from bot.core.model.kube_node import KubeNode, Workload
 from bot.core.model.outcome import Forecast, Status
 from bot.core.model.pods import Taint
@@ -43,6 +43,8 @@ _ROUNDS_PER_NODE = 40
 
 def forecast(situation: Situation, workloads: Mapping[str, Workload]) -> Forecast | None:
     """None if no node would come or go. Holds are ignored, since they only delay."""
+    if any(group.busy and group.count is None for group in situation.binding.groups):
+        return None  # Its service is upgrading it, and there is no count to start from.
     simulation = _Simulation(situation, workloads)
     pool = situation.pool
     size = sum(len(group.nodes) for group in simulation.groups) + (pool.count or pool.min or 0)
@@ -71,6 +73,7 @@ class _Simulation:
         self.groups = [
             replace(group, busy=False, warm_up=0.0, min_raises_count=False) for group in start.binding.groups
         ]
+        self.groups = [self._relieved(group) for group in self.groups]
         signals = start.signals or Signals()
         self.failing = dict(signals.failing)
         self.signals = Signals(self.failing, signals.other_scheduler)
@@ -79,7 +82,7 @@ class _Simulation:
         self.kube_nodes = dict(start.kube_nodes)
         self.record, self.name, self.now = start.record, start.binding.name, start.now
         self.serial = numbers()
-        self.added = self.removed = self.waves = self.groups_made = 0
+        self.added = self.removed = self.reimaged = self.waves = self.groups_made = 0
         self.in_wave = False
         self.peak, self.lowest = self._total(), self._ready()
 
@@ -100,6 +103,7 @@ class _Simulation:
             cluster_error=self.start.cluster_error,
             recorded_name=self.name,
             revert=self.start.revert,
+            revert_request=self.start.revert_request,
             objections=self.start.objections or (),
             fresh_name=f"successor{self.groups_made}",
             signals=self.signals,
@@ -134,7 +138,7 @@ class _Simulation:
                 moved = replace(group, **{name: size for name, size in sizes.items() if size is not None})
                 return self._launch(_tagged(moved, step.tags)) if step.count is not None else moved
             case UpdateModel():
-                return _with_model(group, step)
+                return self._upgraded(_with_model(group, step), step)
             case Remove():
                 return self._without(group, step.nodes)
             case Delete():
@@ -148,13 +152,24 @@ class _Simulation:
                 return replace(group, nodes=tuple(nodes))
         return group
 
+    def _upgraded(self, group: Group, step: UpdateModel) -> Group:
+        upgrade, nodes = group.self_upgrade, len(group.present)
+        if upgrade and upgrade.is_begun_by(step.settings):
+            surge, unavailable = upgrade.limits(group.settings, nodes)
+            self.reimaged += nodes
+            self.waves += math.ceil(nodes / max(1, surge + unavailable))
+            self.peak = max(self.peak, self._total() + surge)
+            self.lowest = min(self.lowest, max(0, self._ready() - unavailable))
+        return group
+
     def _create(self, step: Create) -> None:
         self.groups_made += 1
         blank = step.like or Group("", "", step.location)
         group = replace(
             blank, id=f"new/{self.groups_made}", name=step.name, nodes=(), tags=step.tags, refusals={}
         )
-        group = replace(group, count=max(step.count, group.fewest), min=step.min, max=step.max, failure=None)
+        group = replace(group, count=max(step.count, group.fewest), min=step.min, max=step.max)
+        group = replace(group, failure=None, delete_failure=None, last_with={})
         self.groups.append(self._launch(_with_model(group, step.model)))
         self.record = self.record if step.like else None
 
@@ -211,6 +226,7 @@ class _Simulation:
             return
         before = (self.groups, len(self.kube_nodes))
         self.groups = [self._settled(group) for group in self.groups if not group.deleting]
+        self.groups = [self._relieved(group) for group in self.groups]
         self.in_wave = False
         idle = before == (self.groups, len(self.kube_nodes))
         self.now += self.start.pool.rollout.ready_timeout + 1 if idle else 0
@@ -228,6 +244,17 @@ class _Simulation:
             nodes.append(replace(node, health=Health.HEALTHY) if starting else node)
         return replace(group, nodes=tuple(nodes))
 
+    def _relieved(self, group: Group) -> Group:
+        """The last group of its kind may be deleted once its successor is of that kind too."""
+        others = (
+            other for other in self.groups if other.id != group.id and other.present and not other.deleting
+        )
+        if not (group.last_with and any(group.is_relieved_by(other.settings) for other in others)):
+            return group
+        refusals = dict(group.refusals)
+        del refusals[Operation.DELETE]
+        return replace(group, refusals=refusals, last_with={})
+
     def _total(self) -> int:
         return sum(len(group.nodes) for group in self.groups)
 
@@ -236,7 +263,7 @@ class _Simulation:
         return sum(readiness.count_ready(group.nodes) for group in self.groups)
 
     def result(self, blocker: str | None) -> Forecast | None:
-        if not (self.added or self.removed or blocker or self.start.side_effects):
+        if not (self.added or self.removed or self.reimaged or blocker or self.start.side_effects):
             return None
         pool = self.start.pool
         borrowed = self.added and not pool.retire
@@ -249,6 +276,7 @@ class _Simulation:
             lowest_ready=self.lowest,
             new_group=self.groups_made > 0,
             blocked_by=blocker,
+            reimaged=self.reimaged,
         )
         draining = [node.name for node in self.kube_nodes.values() if node.draining_since is not None]
         warnings = find_warnings(self.start, result, self.workloads, [*self.gone, *draining])

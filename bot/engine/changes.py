@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from bot.core.model.catalog import Catalog
 from bot.core.model.fields import RETIRE
 from bot.core.model.pool import Pool, Source
+from bot.core.model.providers import PROVIDERS, scope_of
 from bot.core.values import digest
 
 _NOWHERE = Source("", 0)
@@ -35,6 +36,25 @@ def field_digests(pool: Pool | None) -> dict[str, str]:
         return {}
     values = pool.values() | ({RETIRE: True} if pool.retire else {})
     return {name: digest(value) for name, value in values.items()}
+
+
+def blueprint_digests(pool: Pool | None) -> dict[str, str]:
+    """By the key that is only used to create its group, if it has that."""
+    key = PROVIDERS[pool.location.provider].blueprint_key if pool else None
+    return {key: digest(pool.blueprint)} if key and pool and pool.blueprint else {}
+
+
+def changed_blueprints(before: Catalog, after: Catalog) -> dict[str, dict[str, str]]:
+    """The `blueprint_digests` of each pool that stays where it is and has another blueprint."""
+    old = {pool.name: pool for pool in before.pools}
+    return {
+        pool.name: digests
+        for pool in after.pools
+        if (was := old.get(pool.name))
+        and was.blueprint != pool.blueprint
+        and scope_of(was.location) == scope_of(pool.location)
+        and (digests := blueprint_digests(pool))
+    }
 
 
 def _definitions(catalog: Catalog) -> Mapping[str, object]:

@@ -1,13 +1,15 @@
 """`plan --changed-since`: a plan of only the pools that differ between two trees."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Final
 
-from bot.core.model.outcome import Outcome
+from bot.core.model.outcome import Outcome, PoolOutcome
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
-from bot.engine.changes import changed_pools
+from bot.engine.changes import changed_blueprints, changed_pools
 from bot.engine.plan import plan
+from bot.engine.pools.details import only_to_create
 from bot.engine.wiring import Options, Ports
 
 NOTHING_CHANGED: Final = "No pool is changed."
@@ -24,7 +26,20 @@ def plan_changes(
         selected, removed = (selected & asked) | (asked - known), removed & asked
     if selected:
         outcome = plan(ports, tree, state, default_owner, replace(options, pools=selected))
+        blueprints = changed_blueprints(before, after)
+        pools = (_with_unused_keys(pool, blueprints.get(pool.name, ())) for pool in outcome.pools)
+        outcome = replace(outcome, pools=tuple(pools))
     else:  # To `plan`, no selection means every pool.
         outcome = Outcome(errors=tuple(problem for problem in after.problems if problem.pool is None))
     notes = [f"Pool {name} is no longer managed. Its group is left as it is." for name in sorted(removed)]
     return replace(outcome, notes=(*outcome.notes, *(notes if notes or selected else [NOTHING_CHANGED])))
+
+
+def _with_unused_keys(pool: PoolOutcome, keys: Iterable[str]) -> PoolOutcome:
+    """Comparing with the group doesn't show every such change: Azure never returns customData."""
+    for words in map(only_to_create, keys if pool.live is not None else ()):
+        if not any(note.startswith(words) for note in pool.notes):
+            pool = replace(
+                pool, notes=(*pool.notes, f"{words}, so this change doesn't reach {pool.cloud_name}.")
+            )
+    return pool

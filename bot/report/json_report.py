@@ -8,6 +8,7 @@ from bot.core.model.author import Author
 from bot.core.model.catalog import Problem
 from bot.core.model.manual_holds import ManualHold
 from bot.core.model.outcome import Forecast, Outcome, PoolOutcome
+from bot.core.model.pool import Location
 from bot.core.model.proposal import ProposalLink
 
 
@@ -36,6 +37,7 @@ def _pool(pool: PoolOutcome) -> dict[str, Any]:
     return {
         "name": pool.name,
         "cloudName": pool.cloud_name,
+        "location": pool.location and _location(pool.location),
         "status": pool.status,
         "message": pool.message,
         "live": pool.live,
@@ -53,9 +55,20 @@ def _pool(pool: PoolOutcome) -> dict[str, Any]:
         "staleNodes": pool.stale_nodes,
         "notes": pool.notes,
         "done": pool.done,
-        "forecast": pool.forecast and _forecast(pool.forecast),
+        "forecast": pool.forecast and _forecast(pool.forecast) | {"ifReleased": pool.is_held_back},
         "proposal": pool.proposal and _link(pool.proposal),
         "hold": pool.hold and hold_json(pool.hold),
+    }
+
+
+def _location(location: Location) -> dict[str, Any]:
+    return {
+        "provider": location.provider,
+        "account": location.account,
+        "region": location.region,
+        "subscription": location.subscription,
+        "resourceGroup": location.resource_group,
+        "cluster": location.cluster,
     }
 
 
@@ -78,6 +91,7 @@ def _forecast(forecast: Forecast) -> dict[str, Any]:
         "nodesReplaced": forecast.replaced,
         "nodesAdded": forecast.added - forecast.replaced,
         "nodesRemoved": forecast.removed - forecast.replaced,
+        "nodesReimaged": forecast.reimaged,
         "waves": forecast.waves,
         "peakTotal": forecast.peak_total,
         "lowestReady": forecast.lowest_ready,

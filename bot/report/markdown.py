@@ -80,7 +80,7 @@ def _facts(pool: PoolOutcome) -> Iterator[str]:
     if pool.message:
         yield prose(pool.message)
     if forecast := pool.forecast:
-        yield f"**Forecast:** {phrases.cost(forecast)}"
+        yield f"**{'If released' if pool.is_held_back else 'Forecast'}:** {phrases.cost(forecast)}"
         if forecast.blocked_by:
             yield f"**Would block:** {prose(forecast.blocked_by)}"
         yield from (f"**Warning:** {prose(warning)}" for warning in forecast.warnings)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from bot.core.model.outcome import PoolOutcome, Status
+from bot.core.model.providers import BLUEPRINT_KEYS
 from bot.core.ports.wording import MergeResult, MergeStatus
 from bot.report import phrases
 from bot.report.markdown import code, prose
@@ -26,6 +27,11 @@ def merged_comment(root: str, verdicts: Sequence[MergeResult]) -> str:
     where = f" in {code(root)}" if root else ""
     if MergeStatus.BLOCKED in statuses:
         heading = f"**Blocked**{where}. This comment is updated once the change has been applied."
+    elif unused := [result for result in verdicts if _unused_keys(result)]:
+        nothing_else = len(unused) == len(verdicts) and all(
+            set(each.fields) <= BLUEPRINT_KEYS for each in unused
+        )
+        heading = f"**{'Not' if nothing_else else 'Partly'} applied**{where}."
     else:
         heading = f"**{'Superseded' if statuses == {MergeStatus.SUPERSEDED} else 'Applied'}**{where}."
     # What is blocked comes first, in case the comment has to be cut.
@@ -33,7 +39,21 @@ def merged_comment(root: str, verdicts: Sequence[MergeResult]) -> str:
     return "\n".join([heading, "", *(f"- {code(each.name)} {_said_of(each)}" for each in ordered)])
 
 
+def _unused_keys(result: MergeResult) -> list[str]:
+    is_current = result.status not in (MergeStatus.SUPERSEDED, MergeStatus.REMOVED)
+    return [name for name in result.fields if name in BLUEPRINT_KEYS and is_current]
+
+
 def _said_of(result: MergeResult) -> str:
+    unused = [f"{code(key)} is only used to create a group" for key in _unused_keys(result)]
+    if not unused:
+        return _standing(result)
+    if result.status is MergeStatus.APPLIED and set(result.fields) <= BLUEPRINT_KEYS:
+        return f"keeps its group as it is: {unused[0]}."
+    return f"{_standing(result)} {unused[0]}, so that change doesn't reach this one."
+
+
+def _standing(result: MergeResult) -> str:
     pool = result.outcome
     if pool is None or result.status in _FIXED:
         return _FIXED[result.status]

@@ -1,18 +1,18 @@
 """The words that text and Markdown share."""
 
-import json
 import re
 from collections.abc import Mapping
 
 from bot.core.durations import format_time
 from bot.core.model.author import Author
-from bot.core.model.fields import RETIRE, as_names, field_named
+from bot.core.model.fields import RETIRE
 from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
 from bot.core.model.proposal import ProposalLink, ProposalStatus
 from bot.core.model.state import Origin
+from bot.core.model.value_text import show as show
+from bot.core.model.value_text import show_pair
 from bot.core.text import counted
-from bot.core.values import Value
 
 WHO: Mapping[Origin, str] = {
     Origin.GIT: "changed in Git",
@@ -50,36 +50,20 @@ def by_whom(author: Author) -> str:
 
 
 def show_values(change: Change) -> tuple[str, str]:
-    """(Git, live). Resource ids are cut to the part that tells them apart."""
-    if not field_named(change.field).replaces_nodes:
-        return _show(change.git), _show(change.live)
-    sides = [as_names(change.git), as_names(change.live)]
-    parents = {name.rpartition("/")[0].casefold() for side in sides for name in side}
-    git, live = ([name.rpartition("/")[2] if len(parents) == 1 else name for name in side] for side in sides)
-    return ", ".join(git) or "none", ", ".join(live) or "none"
-
-
-def show(field: str, value: Value) -> str:
-    if field_named(field).replaces_nodes:
-        return ", ".join(name.rpartition("/")[2] for name in as_names(value)) or "none"
-    return _show(value)
-
-
-def _show(value: Value) -> str:
-    return (
-        "none"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    """(Git, live)."""
+    return show_pair(change.field, change.git, change.live)
 
 
 def cost(forecast: Forecast) -> str:
     extra, fewer = forecast.added - forecast.replaced, forecast.removed - forecast.replaced
-    moves = ((forecast.replaced, "replaces"), (extra, "adds"), (fewer, "removes"))
+    moves = (
+        (forecast.replaced, "replaces"),
+        (forecast.reimaged, "reimages"),
+        (extra, "adds"),
+        (fewer, "removes"),
+    )
     what = " and ".join(f"{verb} {counted(number)}" for number, verb in moves if number) or "touches no node"
-    if not forecast.removed:
+    if not (forecast.removed or forecast.reimaged):
         return what
     route = ", by way of a new group" if forecast.new_group else ""
     return (

@@ -1,10 +1,10 @@
 """Results for a terminal: per pool, Git against live, who changed it, and what will happen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bot.core.model.fields import RETIRE
-from bot.core.model.outcome import Change, Outcome, PoolOutcome, Status
+from bot.core.model.outcome import APPLYING, REVERTING, Change, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
 from bot.core.text import counted
 from bot.report import phrases
@@ -54,22 +54,29 @@ def _pool(pool: PoolOutcome) -> Iterator[Line]:
     for change in pool.changes:
         if change.field != RETIRE:
             yield from _change(change, creating=pool.live is None)
-    if len(pool.done) > MOST_DONE:
-        yield Line(f"  done: {len(pool.done) - MOST_DONE} earlier steps", "dim")
-    yield from (Line(f"  done: {step}") for step in pool.done[-MOST_DONE:])
+    yield from _done(pool.done)
     if pool.stale_nodes:
         yield Line(f"  stale: {pool.stale_nodes} of {counted(pool.nodes)}")
     if pool.message:
         yield Line(f"  {'next: ' if pool.status is Status.PENDING and pool.in_flight else ''}{pool.message}")
     if forecast := pool.forecast:
-        held = any(change.action is Action.REPORT for change in pool.changes) and not pool.in_flight
-        yield Line(f"  {'if released' if held else 'forecast'}: {phrases.cost(forecast)}")
+        yield Line(f"  {'if released' if pool.is_held_back else 'forecast'}: {phrases.cost(forecast)}")
         if forecast.blocked_by:
             yield Line(f"  would block: {forecast.blocked_by}", "magenta")
         yield from (Line(f"  warning: {warning}", "yellow") for warning in forecast.warnings)
     if link := pool.proposal:
         yield Line(f"  proposal: {phrases.proposal_standing(link)}{f' ({link.url})' if link.url else ''}")
     yield from (Line(f"  note: {note}") for note in pool.notes)
+
+
+def _done(done: Sequence[str]) -> Iterator[Line]:
+    """What the steps were for is never cut."""
+    earlier, latest = done[:-MOST_DONE], done[-MOST_DONE:]
+    purposes = [line for line in earlier if line.startswith((APPLYING, REVERTING))]
+    yield from (Line(f"  done: {line}") for line in purposes)
+    if cut := len(earlier) - len(purposes):
+        yield Line(f"  done: {counted(cut, 'earlier step')}", "dim")
+    yield from (Line(f"  done: {line}") for line in latest)
 
 
 def _change(change: Change, *, creating: bool) -> Iterator[Line]:

@@ -20,6 +20,7 @@ from hypothesis.stateful import (
 from bot.sandbox.faults import Fault
 from bot.sandbox.fleet import Cause
 from tests.support.crash import Killer
+from tests.support.forecasts import check_forecast
 from tests.support.kinds import AKS, ASG, EKS, FLEXIBLE, IN_PLACE, MANAGED, MIXED, UNIFORM, creatable
 from tests.support.rig import HOUR, changes_of, pool_in, running_rig, strip_tags
 
@@ -334,7 +335,10 @@ class BadDay(RuleBasedStateMachine):
         for budget in rig.cluster.budgets:
             # Otherwise Kubernetes keeps broken pods on a bad node, if they outnumber what the budget allows.
             budget.always_allow_unhealthy = True
-        if rig.spec()["sku"] == self.kind.skus[2] and (self.shop.template.broken_on or rig.fleet.broken_apps):
+        breaks = self.shop.template.broken_on or rig.fleet.broken_apps
+        doomed = breaks and rig.spec()["sku"] == self.kind.skus[2]
+        check_forecast(rig, may_block=doomed)
+        if doomed:
             rig.settle(poll=120)
             self.merge(sku=self.kind.skus[0])
         for _ in range(3):

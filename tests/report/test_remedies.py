@@ -10,8 +10,15 @@ from markdown_it import MarkdownIt
 from bot.report.markdown import prose
 
 BOT = Path(__file__).parents[2] / "bot"
-# These write Markdown or patterns, not messages.
-NOT_MESSAGES = ("sandbox/", "report/markdown.py", "forge/markers.py", "specs/starter.py", "specs/syntax.py")
+# These write or recognise Markdown and YAML, not messages.
+NOT_MESSAGES = (
+    "sandbox/",
+    "report/markdown",
+    "forge/bodies",
+    "forge/markers",
+    "specs/starter",
+    "specs/syntax",
+)
 PARSER = MarkdownIt("commonmark")
 
 

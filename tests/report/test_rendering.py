@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bot.core.model.catalog import Problem
+from bot.core.model.manual_holds import ManualHold
 from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
 from bot.core.model.pool import Location, Provider
@@ -84,6 +85,30 @@ def test_json_keeps_the_keys_that_scripts_rely_on():
         "staleNodes": 0,
     }
     assert {key: document["pools"][0][key] for key in promised} == promised
+
+
+@pytest.mark.parametrize(
+    ("pool", "label"),
+    [
+        (replace(WEB, forecast=ROLLOUT), "forecast"),
+        (replace(WEB, forecast=replace(ROLLOUT, if_released=True)), "if released"),
+        (replace(WEB, forecast=ROLLOUT, hold=ManualHold(0, 60)), "if released"),
+    ],
+)
+def test_every_format_says_when_a_forecast_waits_for_a_release(pool, label):
+    outcome = Outcome((pool,))
+    assert f"  {label}: replaces 3 nodes" in "\n".join(text(pool))
+    assert f"**{label.capitalize()}:** replaces 3 nodes" in render_markdown(outcome)
+    assert json.loads(render_json(outcome))["pools"][0]["forecast"]["ifReleased"] is (label == "if released")
+
+
+def test_a_long_list_of_steps_keeps_what_they_were_for():
+    done = ("reverting count 18 -> 3", *(f"removed i-{number}" for number in range(15)))
+    assert text(replace(WEB, changes=(), done=done))[1:4] == [
+        "  done: reverting count 18 -> 3",
+        "  done: 3 earlier steps",
+        "  done: removed i-3",
+    ]
 
 
 def test_resource_ids_are_cut_only_where_the_rest_is_the_same():

@@ -21,6 +21,7 @@ from bot.clouds.aws.audit_log import read_authors
 from bot.clouds.aws.bulk import by_location
 from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
+from bot.clouds.aws.template_match import TemplateMatcher
 from bot.clouds.aws.templates import TemplateRef
 from bot.core.errors import PoolwardenError, Refused
 from bot.core.model.author import Author
@@ -40,6 +41,7 @@ class AsgCloud:
     def __init__(self, sessions: Sessions) -> None:
         self._sessions = sessions
         self._schedules: dict[Api, ScheduleReader] = {}
+        self._templates = TemplateMatcher()
 
     def observe(self, queries: Sequence[Query]) -> Mapping[Query, Matches | PoolwardenError]:
         return by_location(queries, self._observe)
@@ -47,6 +49,7 @@ class AsgCloud:
     def _observe(self, location: Location, queries: list[Query]) -> dict[Query, Matches]:
         api = self._sessions.api(location)
         self._schedules.pop(api, None)
+        self._templates = TemplateMatcher()
         names = {name for query in queries for name in query.names}
         partials = reading.read_partial_groups(
             api, location, names, {query.pool for query in queries if query.search}
@@ -119,6 +122,12 @@ class AsgCloud:
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
         return read_authors(self._sessions, queries)
+
+    def account(self, location: Location) -> str | None:
+        return self._sessions.account(location)
+
+    def unlike_blueprint(self, group: Group, pool: Pool) -> str | None:
+        return self._templates.difference(self._sessions.api(group.location), group, pool.blueprint or {})
 
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         return NameRule(max_length=255, hyphens=True)

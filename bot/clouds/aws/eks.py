@@ -14,6 +14,7 @@ from bot.clouds.aws import (
     node_groups,
     preflight,
     reading,
+    template_match,
 )
 from bot.clouds.aws.audit_log import read_authors
 from bot.clouds.aws.bulk import by_location
@@ -117,6 +118,12 @@ class EksCloud:
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
         return read_authors(self._sessions, queries)
+
+    def account(self, location: Location) -> str | None:
+        return self._sessions.account(location)
+
+    def unlike_blueprint(self, group: Group, pool: Pool) -> str | None:
+        return template_match.node_group_difference(group, pool.blueprint or {})
 
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         return NameRule(max_length=63, hyphens=True)

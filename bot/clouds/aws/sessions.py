@@ -166,6 +166,7 @@ class Sessions:
         self._timeout = timeout
         self._apis: dict[tuple[str | None, str | None], Api] = {}
         self._lock = threading.RLock()
+        self._unidentified: set[Api] = set()
 
     def api(self, location: Location) -> Api:
         api = self._api(location.region, location.role_arn)
@@ -175,6 +176,15 @@ class Sessions:
                 "Correct `account`, or set `roleArn` to a role in that account."
             )
         return api
+
+    def account(self, location: Location) -> str | None:
+        """For showing. STS may be out of reach where the rest isn't, so it is tried once."""
+        api = self._api(location.region, location.role_arn)
+        try:
+            return None if api in self._unidentified else api.account()
+        except PoolwardenError:
+            self._unidentified.add(api)
+            return None
 
     def _api(self, region: str | None, role_arn: str | None) -> Api:
         with self._lock:

@@ -42,11 +42,12 @@ from bot.clouds.azure.bounds import Bounds
 from bot.clouds.azure.hand_edits import hand_edits
 from bot.clouds.azure.machines import count_without_deleting
 from bot.clouds.azure.preflight import Placement, subnet_objections
-from bot.clouds.azure.versions import control_plane_version, pool_version
+from bot.clouds.azure.versions import VERSION, control_plane_version, pool_version
 from bot.core.errors import Refused
 from bot.core.model.fields import SETTING_PREFIX
 from bot.core.model.group import Group, Operation
-from bot.core.model.pool import Location
+from bot.core.model.pool import Amount, Location
+from bot.core.model.self_upgrade import SelfUpgrade
 from bot.core.model.steps import Create, UpdateModel
 from bot.core.ports.cloud import NameRule
 from bot.core.values import Value, merge_patch
@@ -131,6 +132,8 @@ def agent_pool_group(
     settings = settings_of(properties)
     # A pool has no identity of its own. Of several scale sets, none is sure to last as long as it does.
     only_set = backing.sets[0] if len(backing.sets) == 1 else {}
+    refusals = {Operation.ANY: stopped} if stopped else refusals_of(pool, others)
+    surge = None if is_spot(properties) else Amount(10, percent=True)
     return Group(
         id=pool["id"].lower(),
         name=pool["name"],
@@ -142,7 +145,7 @@ def agent_pool_group(
         max=bounds.max if bounds else None,
         nodes=nodes,
         tags=read_tags(properties.get("tags")),
-        refusals={Operation.ANY: stopped} if stopped else refusals_of(pool, others),
+        refusals=refusals,
         kubernetes=True,
         autoscaled=bounds is not None,
         busy=state not in TERMINAL_STATES or state_of(cluster) not in TERMINAL_STATES,
@@ -167,6 +170,8 @@ def agent_pool_group(
         stopped=stopped,
         delete_failure=delete_failure_of(pool),
         free_tags=free_tags(properties, *backing.sets),  # AKS copies a pool's tags to its scale set.
+        self_upgrade=SelfUpgrade(VERSION, pool_version(pool), "upgradeSettings", surge),
+        last_with={"mode": "System"} if Operation.DELETE in refusals else {},
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from bot.clouds.azure.agent_pool_inventory import observe_agent_pools, read_all_pools
+from bot.clouds.azure.agent_pool_keys import key_objections
 from bot.clouds.azure.agent_pool_model import (
     MUTABLE,
     NAME_LABEL,
@@ -85,7 +86,10 @@ class AgentPoolCloud:
         return read_all_pools(self._clients, clusters), set(map(node_scope, clusters))
 
     def preflight(self, group: Group, model: UpdateModel, extra_nodes: int) -> Sequence[str]:
-        if objections := list(model_objections(model, group.subnets)):
+        if objections := [
+            *model_objections(model, group.subnets),
+            *key_objections(model.settings, group.settings),
+        ]:
             return objections
         details: AgentPoolDetails = group.native
         wanted = model.settings.get(VERSION)
@@ -104,6 +108,8 @@ class AgentPoolCloud:
             properties = creation_properties(step)
         except Refused as refusal:
             return [str(refusal)]
+        if unknown := list(key_objections(step.model.settings, step.like.settings if step.like else {})):
+            return unknown
         cluster = AksCluster(self._clients, step.location).read()
         objections = list(
             version_objections(step.model.settings.get(VERSION), control_plane_version(cluster))
@@ -126,7 +132,7 @@ class AgentPoolCloud:
             if details.hand_edits:
                 lost = ", ".join(details.hand_edits)
                 effects.append(f"The successor won't have what was put on the scale set directly: {lost}.")
-        elif model.settings.get(VERSION) not in (None, group.settings.get(VERSION)):
+        elif group.self_upgrade and group.self_upgrade.is_begun_by(model.settings):
             effects.append(
                 "AKS upgrades the nodes itself, by the pool's upgradeSettings and not by `rollout`."
             )

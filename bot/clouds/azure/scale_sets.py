@@ -27,6 +27,7 @@ from bot.clouds.azure.scale_set_model import (
 from bot.clouds.azure.scale_set_steps import ScaleSetExecutor
 from bot.clouds.azure.scale_set_ties import replacement_effects, size_effects, size_objections, subnet_effects
 from bot.clouds.azure.size_tags import SizeChange, changes_size, has_template_tags
+from bot.clouds.azure.template_match import TemplateMatcher
 from bot.clouds.azure.verdicts import read_failing_checks
 from bot.clouds.azure.writer import IF_MISSING, ResourceWriter
 from bot.core.errors import Conflict, PoolwardenError, Refused
@@ -63,8 +64,10 @@ class ScaleSetCloud:
     def __init__(self, clients: Clients) -> None:
         self._clients = clients
         self._preflight = Preflight(clients)
+        self._templates = TemplateMatcher(clients)
 
     def observe(self, queries: Sequence[Query]) -> Mapping[Query, Matches | PoolwardenError]:
+        self._templates = TemplateMatcher(self._clients)
         return observe_scale_sets(self._clients, queries)
 
     def discover(self, location: Location) -> Sequence[Group]:
@@ -98,6 +101,9 @@ class ScaleSetCloud:
             yield from replacement_effects(body) if group.present else ()
 
         return self._from_body(group, effects) if resized or moved else ()
+
+    def unlike_blueprint(self, group: Group, pool: Pool) -> str | None:
+        return self._templates.difference(group, pool)
 
     def preflight_create(self, step: Create) -> Sequence[str]:
         try:

@@ -112,6 +112,30 @@ def _with_removals(git: Value, before: Value, live: Value) -> Value:
     }
 
 
+def kept_settings(pool: Pool, group: Group, seen: Mapping[str, Seen]) -> Iterator[tuple[str, Value]]:
+    """Each setting that the spec has just stopped naming, and what the group keeps of it all the same."""
+    for name, before in seen.items():
+        key = name.removeprefix(SETTING_PREFIX)
+        if not is_setting(name) or (live := group.settings.get(key)) is None:
+            continue
+        written = pool.settings.get(key)
+        compared = _setting(name, written, group, before)
+        if compared.differs:
+            yield from _kept_parts(name, written, compared.git, live)
+        elif written is None and not isinstance(before.git, dict | None) and same(name, before.git, live):
+            yield name, live  # Its default is the service's to choose, so there is nothing to go back to.
+
+
+def _kept_parts(name: str, written: Value, patch: Value, live: Value) -> Iterator[tuple[str, Value]]:
+    if not (isinstance(patch, dict) and isinstance(live, dict) and patch):
+        return
+    if written:
+        for key in written:
+            yield from _kept_parts(f"{name}.{key}", written[key], patch.get(key), live.get(key))
+    elif kept := {key: value for key, value in live.items() if key not in patch}:
+        yield name, kept
+
+
 def named_part(live: Value, git: Value) -> Value:
     """Keys that the spec doesn't name are the cloud's own business."""
     if not (isinstance(live, dict) and isinstance(git, dict)):

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from bot.core.model.pods import Taint
 from bot.core.model.pool import Location
+from bot.core.model.self_upgrade import SelfUpgrade
 from bot.core.values import Value
 
 POOL_TAG: Final = "poolwarden-pool"
@@ -144,6 +145,13 @@ class Group:
     """A Resize with only a higher `min` raises the count to it in the same write, and never lowers it."""
     overprovision: float = 0.0
     """The share of extra machines that the cloud starts with each launch, and then deletes by itself."""
+    self_upgrade: SelfUpgrade | None = None
+    last_with: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Settings that some group must have and no other has. While none has, it refuses DELETE."""
+
+    def is_relieved_by(self, settings: Mapping[str, Value]) -> bool:
+        """Whether a group with these settings has all that this is the last to have."""
+        return all(str(settings.get(key)).lower() == value.lower() for key, value in self.last_with.items())
 
     @property
     def present(self) -> tuple[Node, ...]:

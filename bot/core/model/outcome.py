@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Final
 
 from bot.core.model.author import Author
 from bot.core.model.catalog import Problem, Settings
@@ -12,6 +13,10 @@ from bot.core.model.pool import Location, Source
 from bot.core.model.proposal import ProposalLink
 from bot.core.model.state import Origin
 from bot.core.values import Value
+
+APPLYING: Final = "applying"
+REVERTING: Final = "reverting"
+"""The first word of a line of `done` that says what the steps after it are for."""
 
 
 class Status(StrEnum):
@@ -48,6 +53,10 @@ class Forecast:
     new_group: bool = False
     blocked_by: str | None = None
     warnings: tuple[str, ...] = ()
+    reimaged: int = 0
+    """Nodes that the service itself drains and builds again."""
+    if_released: bool = False
+    """The policy holds this back. See also `PoolOutcome.is_held_back`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +66,7 @@ class PoolOutcome:
     message: str = ""
     cloud_name: str | None = None
     location: Location | None = None
+    """For people: it has the account even where the spec leaves that to the credentials."""
     source: Source | None = None
     policy: str | None = None
     live: Mapping[str, Value] | None = None
@@ -71,6 +81,11 @@ class PoolOutcome:
     in_flight: bool = False
     """Another step is due soon without anyone's help."""
     hold: ManualHold | None = None
+
+    @property
+    def is_held_back(self) -> bool:
+        """What is forecast happens only once a person has ended the hold, or changed the policy."""
+        return self.forecast is not None and (self.forecast.if_released or self.hold is not None)
 
 
 @dataclass(frozen=True, slots=True)

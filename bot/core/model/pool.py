@@ -28,7 +28,7 @@ class Location:
     cluster: str | None = None
 
     def __str__(self) -> str:
-        parts = (self.account, self.region, self.resource_group, self.cluster)
+        parts = (self.account, self.subscription, self.region, self.resource_group, self.cluster)
         return f"{self.provider} {'/'.join(part for part in parts if part)}"
 
 

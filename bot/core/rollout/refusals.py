@@ -130,6 +130,8 @@ def group_refusals(job: Job, group: Group, *, replacing: bool) -> Iterator[str]:
         Operation.REMOVE_NODES: shrinks or replacing,
     }
     yield from (reason for operation, reason in group.refusals.items() if needed.get(operation))
+    if job.model and not group.is_relieved_by({**group.settings, **job.model.settings}):
+        yield group.refusals[Operation.DELETE]
     if target < group.fewest:
         yield f"The service keeps at least {counted(group.fewest)} in {group.name}. Raise the count."
     if shrinks or replacing:

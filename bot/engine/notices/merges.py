@@ -10,7 +10,7 @@ from bot.core.model.policy import Action
 from bot.core.model.pool import Pool
 from bot.core.model.state import Merge, Origin, State
 from bot.core.ports.wording import MergeResult, MergeStatus
-from bot.engine.changes import changed_pools, field_digests
+from bot.engine.changes import blueprint_digests, changed_blueprints, changed_pools, field_digests
 
 Touched = dict[str, dict[str, str]]
 """As Merge.pools."""
@@ -26,14 +26,24 @@ def touched_pools(before: Catalog, after: Catalog, state: State) -> Touched:
     passive |= {name: after.policies[pool.policy].only_observes for name, pool in new.items()}
     all_passive = all(passive.values())
     bound = {(record.pool, record.name) for record in state.groups.values()}
-    touched = {}
+    blueprints, touched = changed_blueprints(before, after), {}
     for name in sorted(changed.edited | changed.removed | changed.lost):
         was, now = old.get(name), new.get(name)
         if passive.get(name, all_passive) or (was and now and _is_only_named(was, now, bound)):
             continue
         earlier = field_digests(was)
         touched[name] = {key: value for key, value in field_digests(now).items() if earlier.get(key) != value}
+        if name in blueprints and not _may_create(new[name], state):
+            touched[name] |= blueprints[name]
     return touched
+
+
+def _may_create(pool: Pool, state: State) -> bool:
+    if pool.cloud_name:
+        return False
+    report = state.reports.get(pool.name)
+    is_missing = report is not None and report.status == Status.MISSING
+    return is_missing or all(record.pool != pool.name for record in state.groups.values())
 
 
 def _is_only_named(was: Pool, now: Pool, bound: Collection[tuple[str, str]]) -> bool:
@@ -77,7 +87,7 @@ class MergeResults:
     def _status(self, spec: Pool | None, outcome: PoolOutcome, fields: Mapping[str, str]) -> MergeStatus:
         if spec is None:
             return MergeStatus.BLOCKED
-        current = field_digests(spec)
+        current = field_digests(spec) | blueprint_digests(spec)
         if fields and all(current.get(name) != value for name, value in fields.items()):
             return MergeStatus.SUPERSEDED
         if outcome.in_flight:

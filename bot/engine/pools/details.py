@@ -2,8 +2,14 @@
 
 from dataclasses import replace
 
+from bot.core.errors import PoolwardenError
+from bot.core.model.group import Group
+from bot.core.model.pool import Location, Pool
+from bot.core.model.providers import PROVIDERS
 from bot.core.observed.situation import SchedulesRequest, SideEffectsRequest, Situation
 from bot.core.ports.details import Schedules, SideEffects
+from bot.core.ports.foresight import Accounts, Blueprints
+from bot.engine.defects import defects_as_errors
 from bot.engine.wiring import Ports
 
 
@@ -20,3 +26,26 @@ def read_details(
             for field, sizes in cloud.scheduled_sizes(group).items():
                 scheduled.setdefault(field, set()).update(sizes)
     return replace(situation, scheduled=scheduled)
+
+
+def with_callers_account(ports: Ports, location: Location) -> Location:
+    cloud = ports.cloud(location.provider)
+    if location.account is None and isinstance(cloud, Accounts):
+        return replace(location, account=cloud.account(location))
+    return location
+
+
+def only_to_create(key: str) -> str:
+    return f"`{key}` is only used to create a group"
+
+
+def blueprint_note(ports: Ports, pool: Pool, group: Group) -> str | None:
+    cloud, key = ports.cloud(pool.location.provider), PROVIDERS[pool.location.provider].blueprint_key
+    if not (key and pool.blueprint and isinstance(cloud, Blueprints)):
+        return None
+    try:
+        with defects_as_errors():
+            unlike = cloud.unlike_blueprint(group, pool)
+    except PoolwardenError as error:
+        return f"{only_to_create(key)}, and can't be compared with {group.name}: {error}"
+    return unlike and f"{only_to_create(key)}. {group.name} {unlike}, and that isn't changed."

@@ -28,6 +28,7 @@ from bot.core.text import counted, listed
 from bot.engine.defects import defects_as_errors
 from bot.engine.pools.background import Background, Call
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
+from bot.engine.pools.narration import purposes
 from bot.engine.pools.sources import CloudSource, source_of
 from bot.engine.wiring import Ports
 
@@ -49,6 +50,7 @@ class Executor:
         self._tried: dict[str, set[str]] = defaultdict(set)
         self._not_before: dict[str, float] = {}
         self._failures: dict[str, tuple[str, TemporaryError]] = {}
+        self._purposes_told: dict[str, set[object]] = defaultdict(set)
         self.done: dict[str, list[str]] = defaultdict(list)
 
     @property
@@ -141,11 +143,18 @@ class Executor:
                 with defects_as_errors():
                     self._perform(entry, planned, before_write)
                 if told := describe_step(planned):
-                    self.done[key].append(told)
-                    self._ports.progress.did(entry.pool.name, told)
+                    self._tell(key, entry, told)
         except PoolwardenError as error:
             return error
         return None
+
+    def _tell(self, key: str, entry: PoolEntry, step: str) -> None:
+        """A pool's first step in a pass follows what it is for."""
+        new = [each for each in purposes(entry.decision) if each.key not in self._purposes_told[key]]
+        self._purposes_told[key].update(each.key for each in new)
+        for line in (*(each.text for each in new), step):
+            self.done[key].append(line)
+            self._ports.progress.did(entry.pool.name, line)
 
     def _perform(self, entry: PoolEntry, planned: PlannedStep, before_write: Callable[[], None]) -> None:
         assert entry.situation is not None

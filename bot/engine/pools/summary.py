@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bot.core.compare.drift import live_values
+from bot.core.compare.drift import kept_settings, live_values
 from bot.core.compare.replacement_progress import needs_successor
 from bot.core.errors import PoolwardenError
 from bot.core.forecast import forecast
@@ -12,14 +12,18 @@ from bot.core.model.fields import RETIRE, node_fields
 from bot.core.model.group import Group, Health
 from bot.core.model.outcome import Forecast, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
+from bot.core.model.providers import with_account
 from bot.core.model.steps import UpdateModel
+from bot.core.model.value_text import show
 from bot.core.observed.marks import REBALANCING_TAG
 from bot.core.observed.readiness import Readiness
 from bot.core.observed.situation import Decision, PlacementRequest, SideEffectsRequest, Situation
 from bot.core.observed.zones import has_nodes_in_dropped_zone
 from bot.core.rollout.build_job import model_of
 from bot.core.text import listed
+from bot.core.values import Value
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
+from bot.engine.pools.details import blueprint_note, with_callers_account
 from bot.engine.pools.observer import Observer
 from bot.engine.wiring import Options, Ports
 
@@ -35,13 +39,13 @@ def _rebalancing_stays_suspended(group: Group) -> bool:
 
 def describe(entry: PoolEntry) -> PoolOutcome:
     pool, decision, situation = entry.pool, entry.decision, entry.situation
-    group = decision.group
+    group, bound = decision.group, situation.binding.group if situation else None
     return PoolOutcome(
         pool.name,
         decision.status,
         decision.message,
         decision.name or pool.cloud_name,
-        pool.location,
+        with_account(pool.location, bound.id if bound else None),
         pool.source,
         pool.policy,
         live=live_values(group) if group else None,
@@ -59,6 +63,9 @@ def _notes(situation: Situation, group: Group, status: Status) -> Iterator[str]:
     for field in node_fields():
         if field.read(pool) is not None and field.read(group) is None:
             yield f"The live {field.name} can't be known, so it isn't compared."
+    if situation.record and situation.binding.group and not pool.retire:
+        for name, kept in kept_settings(pool, situation.binding.group, situation.record.seen):
+            yield _kept_note(name, kept)
     if status in (Status.ROLLING, Status.BLOCKED) or pool.retire:
         return  # the message says more
     if _rebalancing_stays_suspended(group):
@@ -77,6 +84,15 @@ def _notes(situation: Situation, group: Group, status: Status) -> Iterator[str]:
         yield f"The cloud reports a failure: {failure}"
 
 
+def _kept_note(name: str, kept: Value) -> str:
+    if isinstance(kept, dict):
+        return (
+            f"{name} keeps {show(name, kept)}, which the spec never named. "
+            "To clear a key of it too, set that key to null."
+        )
+    return f"{name} stays {show(name, kept)}, although the spec no longer gives it. Set it to change it."
+
+
 def with_name_due(outcome: PoolOutcome, names: Mapping[str, str]) -> PoolOutcome:
     if outcome.name not in names:
         return outcome
@@ -86,12 +102,29 @@ def with_name_due(outcome: PoolOutcome, names: Mapping[str, str]) -> PoolOutcome
 
 
 def with_forecast(ports: Ports, observer: Observer, entry: PoolEntry, outcome: PoolOutcome) -> PoolOutcome:
-    """Under a policy that only reports, this is what a policy that applies would release."""
+    """Adds what is worth more reads in a plan."""
     situation = entry.situation
-    if situation is None or entry.decision.status not in (Status.PENDING, Status.ROLLING):
+    if situation is None:
         return outcome
+    if (group := situation.binding.group) is None:
+        outcome = replace(
+            outcome, location=with_callers_account(ports, outcome.location or entry.pool.location)
+        )
+    elif not entry.pool.retire and (note := blueprint_note(ports, entry.pool, group)):
+        outcome = replace(outcome, notes=(*outcome.notes, note))
+    if entry.decision.status not in (Status.PENDING, Status.ROLLING):
+        return outcome
+    return replace(outcome, forecast=_if_applied(observer, situation))
+
+
+def _if_applied(observer: Observer, situation: Situation) -> Forecast | None:
+    """Under a policy that only reports, this is what a policy that applies would release."""
     applying = replace(situation, policy=replace(situation.policy, on_git_change=Action.APPLY))
-    return replace(outcome, forecast=forecast_with_pods(observer, applying))
+    ahead = forecast_with_pods(observer, applying)
+    # Such a policy may still revert drift, and that needs no release.
+    if ahead and applying.policy != situation.policy and ahead != forecast_with_pods(observer, situation):
+        return replace(ahead, if_released=True)
+    return ahead
 
 
 def forecast_with_pods(observer: Observer, situation: Situation, *, waits: bool = True) -> Forecast | None:

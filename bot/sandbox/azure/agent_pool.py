@@ -13,6 +13,7 @@ from bot.sandbox.fleet import Cause, Fleet, Machine
 CLUSTERS: Final = "Microsoft.ContainerService/managedClusters"
 NAME_LABEL: Final = "kubernetes.azure.com/agentpool"
 SPOT_TAINT: Final = Taint("kubernetes.azure.com/scalesetpriority", "spot")
+REIMAGING_TAKES: Final = 300.0
 
 DEFAULTS: Final[Json] = {
     "enableFIPS": False,
@@ -108,6 +109,9 @@ class SimAgentPool(SimScaleSet):
         """A merge patch on the scale set's body: what someone has put on it directly."""
         self._count_at_stop = 0
         self._surge_until: float | None = None
+        self._surge = 0
+        self.reimaged: list[Sequence[Machine]] = []
+        """The machines of each batch of an upgrade."""
         self._serial = 10_000_000 + len(aks.members)
         self.own_network = not group["subnets"]
         """AKS made the network, and doesn't name the subnet."""
@@ -166,16 +170,28 @@ class SimAgentPool(SimScaleSet):
         with self.console():
             self.stale_count, self.desired = self.count, capacity
 
-    def upgrade(self, seconds: float = 1800, state: str = "Upgrading") -> None:
-        """AKS upgrades the pool, which has and reports a surge node meanwhile."""
+    def upgrade(self, seconds: float = 1800, state: str = "Upgrading", surge: int = 1) -> None:
+        """AKS upgrades the pool, which has and reports its surge nodes meanwhile."""
         with self.console():
-            self._surge_until = self.fleet.clock.now() + seconds
+            self._surge_until, self._surge = self.fleet.clock.now() + seconds, surge
             self.operation = AsyncOperation(state, self._surge_until + self.fleet.shutdown_delay)
-            self.desired += 1
+            self.desired += surge
+
+    def reimage(self) -> AsyncOperation:
+        """What a new version starts: every machine is built again, as many at once as there are to spare."""
+        machines, limits = self.active, self.settings.get("upgradeSettings", {})
+        surge = 0 if self.spot else _nodes(limits.get("maxSurge", "10%"), len(machines))
+        batch = surge + _nodes(limits.get("maxUnavailable", "100%" if self.spot else "0"), len(machines))
+        batches = [machines[start : start + batch] for start in range(0, len(machines), batch or 1)]
+        self.reimaged += batches
+        self.upgrade(REIMAGING_TAKES * len(batches), surge=surge)
+        assert self.operation is not None
+        return self.operation
 
     def act(self) -> None:
         if self._surge_until is not None and self._surge_until <= self.fleet.clock.now():
-            self.remove(self.active[-1], Cause.CONSOLE, decrement=True, at=self._surge_until)
+            for machine in self.active[::-1][: self._surge]:
+                self.remove(machine, Cause.CONSOLE, decrement=True, at=self._surge_until)
             self._surge_until = None
 
     def node_labels(self, machine: Machine) -> dict[str, str]:
@@ -234,3 +250,8 @@ def _taint(text: str) -> Taint:
     pair, _, effect = text.rpartition(":")
     key, _, value = pair.partition("=")
     return Taint(key, value, effect)
+
+
+def _nodes(amount: str, total: int) -> int:
+    number = int(str(amount).removesuffix("%"))
+    return min(total, -(-total * number // 100) if str(amount).endswith("%") else number)

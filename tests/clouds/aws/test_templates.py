@@ -9,6 +9,7 @@ from bot.core.model.steps import Create, DeleteUnusedTemplates, UpdateModel
 from bot.sandbox.aws.resources import ARM_IMAGE, IMAGE_ALIAS, PATCHED_IMAGE
 from bot.sandbox.faults import Fault
 from tests.support.aws import BURSTABLE, HERE, NODE_TEMPLATE, SPOT, leave_on_copy
+from tests.support.situations import a_pool
 
 M5, M6I, BIG = (UpdateModel((sku,)) for sku in ("m5.large", "m6i.large", "m6i.4xlarge"))
 SUBNETS = UpdateModel(subnets=("subnet-0c3",))
@@ -309,3 +310,16 @@ def test_a_copy_that_aws_does_not_know_yet_is_waited_for(bench, creating):
     attempt()
     assert (bench.group().sku, len(bench.region.templates)) == (("m6i.large",), 2)
     assert "DeleteLaunchTemplate" not in bench.writes
+
+
+@pytest.mark.parametrize("data", [{}, SPOT], ids=["overrides", "copy"])
+def test_a_group_still_matches_its_blueprint_after_a_change_of_type(bench, data):
+    _, template = following(bench, **data)
+    change(bench, M6I)
+
+    def unlike(name, version=None):
+        pool = a_pool(blueprint={"launchTemplate": name, "version": version})
+        return bench.asg.unlike_blueprint(bench.group(), pool)
+
+    assert unlike("web") is unlike(template.id, "$Latest") is None
+    assert unlike("other") == unlike("web", "1") == "is built from launch template web, version $Latest"

@@ -156,14 +156,14 @@ def test_what_was_put_on_the_scale_set_directly_is_named(bench):
 
 
 def test_a_change_in_place_names_only_a_lagging_count_and_an_upgrade(bench):
-    work = bench.azure.add_agent_pool("work", settings={"hostGroupID": "/hosts/mine"})
+    work = bench.azure.add_agent_pool("work", settings={"hostGroupID": "/h", "orchestratorVersion": "1.32"})
 
     def effects(**settings):
         return bench.agent_pools.side_effects(
             bench.group("work", AKS_LOCATION), UpdateModel(settings=settings)
         )
 
-    assert not effects(nodeLabels={"a": "b"})
+    assert effects(nodeLabels={"a": "b"}) == effects(orchestratorVersion="1.32.2") == []
     assert "AKS upgrades" in effects(orchestratorVersion="1.33.2")[0]
     work.resize_scale_set(8)
     assert "count of 3" in effects(nodeLabels={"a": "b"})[0]

@@ -47,8 +47,11 @@ def put_pool(azure: Subscriptions, target: Target) -> Response:
         pool = _create(azure, cluster, target.names[1], properties)
         return azure.accepted(target, pool.begin("Creating"), 201, {}, pool.view())
     pool.writes.take()
-    count = pool.desired
+    count, running, asked = pool.desired, pool.running_version, pool.settings["orchestratorVersion"]
     _update(azure, pool, properties)
+    version = pool.settings["orchestratorVersion"]
+    if version not in (asked, running, running.rpartition(".")[0]):
+        return azure.accepted(target, pool.reimage(), 200, {}, pool.view())
     return azure.accepted(
         target, pool.begin("Updating" if count == pool.desired else "Scaling"), 200, {}, pool.view()
     )

@@ -12,6 +12,7 @@ from bot.core.observed.situation import Situation
 from bot.core.rollout.budget import rollout_budget
 from bot.core.rollout.look_ahead import explain, find_stranded, select_another_label, stranded_daemons
 from bot.core.rollout.phases import Mechanism
+from bot.core.rollout.progress import failed_launch
 from bot.core.text import listed
 
 
@@ -19,6 +20,12 @@ def find_warnings(
     situation: Situation, forecast: Forecast, workloads: Mapping[str, Workload], drained: Sequence[str]
 ) -> Iterator[str]:
     """Dangers to the application come first. `drained` names the Kubernetes nodes that are emptied."""
+    if forecast.added and (failure := failed_launch(situation)):
+        yield (
+            "The last try at this change failed, as the cloud could not launch a node: "
+            f"{failure.words.rstrip('.')}. "
+            "Each pass blocks there until that clears; revert the change in Git to roll back."
+        )
     if forecast.added and any(group.overprovision for group in situation.binding.groups):
         yield "The cloud overprovisions: it starts spare machines beyond maxSurge, and then deletes them."
     if forecast.replaced and not checks_application(situation):

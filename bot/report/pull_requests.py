@@ -98,8 +98,7 @@ def consequence(forecast: Forecast | None) -> str:
     if forecast is None:
         return "Nothing changes in the cloud."
     blocked = f"**would be blocked:** {prose(forecast.blocked_by)}" if forecast.blocked_by else ""
-    if not (forecast.added or forecast.removed):
+    if not (forecast.added or forecast.removed or forecast.reimaged):
         return f"Bringing the nodes in line {blocked}" if blocked else "No node is replaced."
-    return f"That **{phrases.cost(forecast).replace(';', '**;', 1)}{'' if forecast.removed else '**'}." + (
-        f" It {blocked}" if blocked else ""
-    )
+    what, semicolon, limits = phrases.cost(forecast).partition(";")
+    return f"That **{what}**{semicolon}{limits}." + (f" It {blocked}" if blocked else "")

@@ -133,6 +133,28 @@ def test_the_forecast_holds_from_the_start_and_from_half_way(rig, kind):
     assert first == foretold(rig.plan()) == what_happens(rig) == (2, 2, False)
 
 
+@pytest.mark.parametrize("kind", [UNIFORM, *MANAGED], ids=repr)
+def test_a_plan_remembers_a_launch_that_failed_until_one_works(rig, kind):
+    def warned():
+        return "sufficient" in "".join(rig.plan().forecast.warnings)
+
+    rig.adopt(kind, nodes=2, cluster=True)
+    rig.fleet.out_of_stock.add(kind.skus[1])
+    rig.merge(sku=kind.skus[1])
+    assert rig.settle().status == "blocked"
+    rig.clock.advance(600)
+    assert warned()
+    rig.merge(sku=kind.skus[2])
+    assert not warned()
+
+    rig.merge(sku=kind.skus[1])
+    rig.fleet.out_of_stock.clear()
+    rig.step()
+    assert warned()
+    rig.clock.advance(120)
+    assert not warned()
+
+
 def test_the_only_system_pool_is_not_made_a_user_pool(rig):
     rig.adopt(AKS, nodes=1, cluster=True, group={"system": True})
     for settings in ({"mode": "User"}, {"mode": "User", "maxPods": 40}):

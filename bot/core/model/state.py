@@ -101,6 +101,17 @@ class Evicted:
 
 
 @dataclass(frozen=True, slots=True)
+class FailedLaunch:
+    """A node or a successor that never came up. The bot deletes it, and with it the cloud's own record."""
+
+    change: str
+    """As in a DrainRecord."""
+    words: str
+    healthy: list[str] = field(default_factory=list)
+    """The new nodes that had come up by then. Any other shows that the cause has cleared."""
+
+
+@dataclass(frozen=True, slots=True)
 class Intent:
     """A change that the bot has begun, recorded before its first write."""
 
@@ -150,6 +161,8 @@ class Intent:
     """The nodes when the last old one had gone. The change doesn't wait for any that come later."""
     failing_since: float | None = None
     """Since when its reads or writes have kept failing. Only where a policy limits the slots."""
+    failed_launch: FailedLaunch | None = None
+    """For the forecast. It bears on no decision."""
 
 
 @dataclass(frozen=True, slots=True)

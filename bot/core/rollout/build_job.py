@@ -26,6 +26,7 @@ from bot.core.rollout.phases import Mechanism, Phase, find_phase
 from bot.core.rollout.progress import (
     change_digest,
     evicted_so_far,
+    failed_launch,
     last_nodes,
     ready_since,
     with_furthest_progress,
@@ -41,6 +42,7 @@ def build_job(situation: Situation, assessment: Assessment, mechanism: Mechanism
     stale = frozenset(node.id for each in aimed for node in each.stale)
     outgoing = _outgoing(assessment) if mechanism is Mechanism.REPLACEMENT else stale
     intent = with_old_taints(updated_intent(situation, assessment.findings, demand), situation, outgoing)
+    intent = replace(intent, failed_launch=failed_launch(situation, stale))
     job = Job(
         situation,
         intent,

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from bot.core.compare.replacement_progress import needs_successor
+from bot.core.compare.replacement_progress import is_outdated, needs_successor
 from bot.core.model.fields import field_named
-from bot.core.model.group import Group
+from bot.core.model.group import Group, Health
 from bot.core.model.pool import Pool
-from bot.core.model.state import Evicted, Intent
+from bot.core.model.state import Evicted, FailedLaunch, Intent
 from bot.core.observed.readiness import taint_name
 from bot.core.observed.situation import Situation
 from bot.core.rollout.job import Job
@@ -24,6 +24,27 @@ def change_digest(pool: Pool, group: Group) -> str:
             if field.replaces_nodes or needs_successor(group, name)
         }
     )
+
+
+def failed_launch(situation: Situation, stale: Collection[str] = ()) -> FailedLaunch | None:
+    """The first failure of this change since one of its nodes last came up."""
+    group, successor = situation.binding.group, situation.binding.successor
+    intent = situation.record.intent if situation.record else None
+    if group is None or intent is None:
+        return None
+    nodes = (node for each in situation.binding.groups for node in each.present)
+    earlier = {*intent.original_nodes, *stale}
+    new = [node for node in nodes if node.id not in earlier]
+    healthy = [node.id for node in new if node.health is Health.HEALTHY]
+    change, last = change_digest(situation.pool, group), intent.failed_launch
+    if last and last.change == change and set(healthy) <= set(last.healthy):
+        return last
+    if successor and is_outdated(situation, successor):
+        return None
+    failures = [node.problem or "it gave no reason" for node in new if node.health is Health.FAILED]
+    if successor and successor.failure and not healthy:
+        failures.insert(0, successor.failure)
+    return FailedLaunch(change, failures[0], healthy) if failures else None
 
 
 def with_old_taints(intent: Intent, situation: Situation, outgoing: Collection[str]) -> Intent:

@@ -27,6 +27,8 @@ def merged_comment(root: str, verdicts: Sequence[MergeResult]) -> str:
     where = f" in {code(root)}" if root else ""
     if MergeStatus.BLOCKED in statuses:
         heading = f"**Blocked**{where}. This comment is updated once the change has been applied."
+    elif MergeStatus.UNDER_WAY in statuses:
+        heading = f"**Under way**{where}. This comment is updated once the change has been applied."
     elif unused := [result for result in verdicts if _unused_keys(result)]:
         nothing_else = len(unused) == len(verdicts) and all(
             set(each.fields) <= BLUEPRINT_KEYS for each in unused

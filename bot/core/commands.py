@@ -9,8 +9,10 @@ from bot.core.durations import parse_duration
 PREFIX: Final = "/poolwarden"
 LONGEST_LINE: Final = 2000
 _ALL: Final = "--all"
-_FLAGS: Final = ("--pool", "--for", "--reason")
-"""Not needed, but typed by anyone who knows the command line."""
+# Not needed, but typed by anyone who knows the command line.
+_POOL: Final = "--pool"
+_REASON: Final = "--reason"
+_FILLERS: Final = ("--for", "for")
 
 
 class Verb(StrEnum):
@@ -40,21 +42,37 @@ def parse_command(line: str) -> Command:
     """Raises ValueError with a message fit for the user."""
     if len(line) > LONGEST_LINE:
         raise ValueError(f"The line has more than {LONGEST_LINE:,} characters.")
-    name, *words = [word for word in line.split()[1:] if word not in _FLAGS] or [""]
+    name, *words = line.split()[1:] or [""]
     if name.lower().rstrip(".!") not in set(Verb):
         raise ValueError(f"{name[:40]!r} is not a command." if name else "That names no command.")
     verb = Verb(name.lower().rstrip(".!"))
-    seconds, reason = 0.0, ""
-    if verb is Verb.HOLD:
-        at = next((index for index, word in enumerate(words) if _is_duration(word)), None)
-        if at is None:
-            raise ValueError("A hold needs a duration, such as 90m, 6h or 2d.")
-        end = next((index for index in range(at, len(words)) if not _is_duration(words[index])), len(words))
-        seconds = sum(parse_duration(word.rstrip(",:.")) for word in words[at:end])
-        reason = " ".join(words[end:]).removeprefix('"').removesuffix('"')
-        words = words[: at - 1] if words[at - 1 : at] == ["for"] else words[:at]
-    names = [name.strip("`'\"") for name in " ".join(words).replace(",", " ").split()]
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    names, seconds, reason = _split_hold(words) if verb is Verb.HOLD else (words, 0.0, "")
+    names = [name.strip("`'\"") for name in " ".join(names).replace(",", " ").split() if name != _POOL]
     return Command(verb, tuple(name for name in names if name != _ALL), _ALL in names, seconds, reason)
+
+
+def _split_hold(words: list[str]) -> tuple[list[str], float, str]:
+    """The pools, the duration and the reason. After the duration, only a flag can name a pool."""
+    names, seconds, rest = [], None, list(words)
+    while rest:
+        word = rest[0]
+        if word == _POOL and len(rest) > 1:
+            names.append(rest.pop(1))
+        elif seconds is None and _is_duration(word):
+            seconds = parse_duration(word.rstrip(",:."))
+        elif word == _ALL or (seconds is None and word not in _FILLERS):
+            names.append(word)
+        elif seconds is not None:
+            break
+        del rest[0]
+    if seconds is None:
+        raise ValueError("A hold needs a duration, such as 90m, 6h or 2d.")
+    if rest[:1] == [_REASON]:
+        del rest[0]
+    if _REASON in names or {_ALL, _POOL} & set(rest):
+        raise ValueError("Put the pools and the duration before the reason.")
+    return names, seconds, " ".join(rest).removeprefix('"').removesuffix('"')
 
 
 def _is_duration(word: str) -> bool:

@@ -89,7 +89,7 @@ class Pass:
                 forge,
                 operator.comments,
                 operator,
-                lambda: self._notifier.followed,
+                lambda: self._notifier.notices,
             )
         self._hold_placed = False
         self._deadline = ports.clock.now() + options.wait

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Final
+from urllib.parse import quote, unquote
 
 from bot.core.errors import AccessDenied, Refused, TemporaryError, Throttled
 from bot.core.model.catalog import PullRequestSettings
@@ -95,7 +96,10 @@ class GitHubForge:
         )
         path = f"{self._repo}/pulls/{pull.number}"
         since = pull.shown_since if pull.shown_since and pull.is_about(proposal) else self._now()
-        change = _title_and_body(proposal, self._api.call("GET", path)["body"], since, finished=finished)
+        current = self._api.call("GET", path)
+        if current["state"] != "open":  # Its text must stay that of what was merged or declined.
+            return self._pull(current)
+        change = _title_and_body(proposal, current["body"], since, finished=finished)
         item = self._api.call("PATCH", path, change | ({} if base == pull.base else {"base": base}))
         return replace(self._pull(item), warning=warning)
 
@@ -227,6 +231,7 @@ class GitHubForge:
             digest=fields.get("digest", ""),
             noted=fields.get("noted", ""),
             drift=frozenset(fields.get("drift", "").split()),
+            offered=frozenset(map(unquote, fields.get("offered", "").split())),
             shown_since=float(shown_since) if shown_since.isdecimal() else None,
             merge_commit=item.get("merge_commit_sha") if item["merged_at"] else None,
         )
@@ -322,6 +327,7 @@ def _title_and_body(proposal: Proposal, current: str | None, since: float, *, fi
         fingerprint=proposal.fingerprint,
         digest=digest(proposal.title, proposal.body) if finished else "",
         drift=" ".join(sorted(proposal.drift.values())),
+        offered=" ".join(map(quote, sorted(proposal.offered))),
         since=str(int(since)),
     )
     return {"title": fit_title(proposal.title), "body": body}

@@ -1,7 +1,11 @@
 """Trial merges in the cache clone. They write no ref and no work tree."""
 
+import re
+
+from bot.core.errors import PoolwardenError
 from bot.core.ports.repo import Snapshot
 from bot.core.ports.specs import Tree
+from bot.repo.branches import view_heads
 from bot.repo.history import is_ancestor
 from bot.repo.mirror import Mirror
 from bot.repo.tree import CommitTree
@@ -18,8 +22,18 @@ class GitMerges:
     def has_landed(self, snapshot: Snapshot, commit: str) -> bool:
         return is_ancestor(self._mirror, commit, snapshot.commit)
 
-    def tree_before(self, commit: str) -> Tree | None:
+    def was_edited(self, head: str, merge_commit: str) -> bool:
+        before = self.tree_before(merge_commit)
+        if before is None or not re.fullmatch(r"[0-9a-f]{40}", head):
+            return False
+        try:
+            self._mirror.download({"merged": head})  # Its branch may be gone, but the forge keeps the commit.
+            return view_heads(self._mirror, before, {head})[head].human
+        except PoolwardenError:
+            return False
+
+    def tree_before(self, commit: str) -> CommitTree | None:
         return self._tree(self._mirror.try_query("rev-parse", "--verify", f"{commit}^"))
 
-    def _tree(self, output: str | None) -> Tree | None:
+    def _tree(self, output: str | None) -> CommitTree | None:
         return CommitTree(self._mirror, output.split()[0], self._folder) if output else None

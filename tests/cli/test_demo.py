@@ -31,7 +31,7 @@ def first_chapter_only(monkeypatch):
     [
         ("names", ["+cloudName: web-20260114", "+cloudName: api", "+cloudName: batch-", "3 synced"]),
         ("count", ["+count: 4", "azure", "set count 2 -> 4"]),
-        ("reject", ["you: /poolwarden revert", "Reverting `batch`: count from 9 to 5.", "#3 is closed"]),
+        ("reject", ["you: /poolwarden revert", "Reverting `batch`: count from 9 to 5", "#3 is closed"]),
         ("drift", ["Pull request #1", "changed in the cloud", "+count: 5  # one for each queue"]),
         ("merge", ["(#1)", "3 synced"]),
         ("plan", ["+sku: m6i.large", "forecast: replaces 3 nodes"]),

@@ -14,8 +14,14 @@ HOUR = 3600
         ("\r\n  /Poolwarden\u00a0Revert.\r\nThanks!", Command(Verb.REVERT)),
         ("/poolwarden release `web`, api", Command(Verb.RELEASE, ("web", "api"))),
         ("/poolwarden release --all", Command(Verb.RELEASE, every_pool=True)),
+        (
+            "/poolwarden hold --for=6h --pool api --reason x",
+            Command(Verb.HOLD, ("api",), False, 6 * HOUR, "x"),
+        ),
+        ("/poolwarden hold --for 6h --all", Command(Verb.HOLD, (), True, 6 * HOUR)),
+        ("/poolwarden hold 1h 500s on checkout", Command(Verb.HOLD, (), False, HOUR, "500s on checkout")),
         ("/poolwarden hold 6h", Command(Verb.HOLD, seconds=6 * HOUR)),
-        ("/poolwarden hold for 1h 30m: it's down", Command(Verb.HOLD, (), False, 1.5 * HOUR, "it's down")),
+        ("/poolwarden hold for 1h30m: it's down", Command(Verb.HOLD, (), False, 1.5 * HOUR, "it's down")),
         ("/poolwarden hold web-* 2d $(id) 5m", Command(Verb.HOLD, ("web-*",), False, 48 * HOUR, "$(id) 5m")),
         ('/poolwarden hold --pool a --for 1h --reason "x y"', Command(Verb.HOLD, ("a",), False, HOUR, "x y")),
     ],
@@ -47,6 +53,7 @@ def test_quoted_or_buried_text_is_no_command(body):
     [
         ("/poolwarden", "names no command"),
         ("/poolwarden rvert", "'rvert' is not a command"),
+        ("/poolwarden hold 6h --reason down --pool api", "before the reason"),
         ("/poolwarden hold until monday", "needs a duration"),
         ("/poolwarden hold 6h " + "x" * 2000, "2,000 characters"),
     ],

@@ -63,15 +63,16 @@ def test_a_tag_with_no_usable_time_holds_for_thirty_days_from_when_it_was_seen(t
 
 
 def test_a_requested_revert_covers_its_fields_at_those_values_and_is_taken_up_once():
-    group, request = a_group(count=7, subnets=("b",)), RevertRequest(41, "on-call", 0, {"count": 7})
-    situation = a_situation(group=group, record=remembered(), revert_request=request)
+    record, _, later = records_after(7, 3, 7)
+    request = RevertRequest(41, "on-call", 0, {"count": 7}, drift_digests(record, ["count"]))
+    situation = a_situation(group=a_group(count=7, subnets=("b",)), record=record, revert_request=request)
     decision = decide(situation)
     assert {each.field: each.action for each in decision.changes} == {"subnets": "propose", "count": "revert"}
     assert decision.record.revert_comment == 41
     moved_on = decide(replace(situation, binding=Binding(a_group(count=9), name="web")))
     assert (moved_on.steps, moved_on.record.revert_comment) == ((), 41)
-    state_lost = decide(replace(situation, record=None))
-    assert (state_lost.steps, state_lost.record.revert_comment) == ((), 41)
+    for other in (None, later, replace(record, drift={})):
+        assert {change.action for change in decide(replace(situation, record=other)).changes} == {"propose"}
 
 
 def records_after(*counts):

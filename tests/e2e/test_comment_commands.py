@@ -18,7 +18,7 @@ def test_revert_undoes_the_drift_once(rig):
     group = drifted(rig, ASG)
     comment = say(rig, 1, "/poolwarden revert")
     assert (rig.settle().status, group.desired, rig.github.pulls()) == ("synced", 3, [])
-    assert answers(rig, 1) == ["Reverting `web`: count from 7 to 3."]
+    assert answers(rig, 1) == ["Reverting `web`: count from 7 to 3, unless the cloud changes again first."]
     assert comment.reactions == {(rig.github.login, "+1")}
     quiet_pass(rig)
     group.set_count(7)
@@ -63,7 +63,7 @@ def test_a_revert_is_refused_for_drift_that_its_writer_did_not_see(rig):
     rig.settle()  # by now the pull request shows 9
     assert group.desired == 9
     for number in (1, DASHBOARD):
-        assert "has changed since this was written" in answers(rig, number)[0]
+        assert "wasn't up to date" in answers(rig, number)[0]
     say(rig, DASHBOARD, "/poolwarden revert web")
     rig.settle()
     assert group.desired == 3
@@ -171,3 +171,39 @@ def test_each_command_runs_once_although_every_run_is_killed(rig, before):
     assert (group.desired, stored_holds(rig).pools) == (3, {})
     group.set_count(7)
     assert rig.settle().status == "drifted"
+
+
+def test_a_hold_cancels_a_revert_that_has_not_begun(rig):
+    group = drifted(rig, ASG)
+    say(rig, 1, "/poolwarden revert")
+    say(rig, 1, "/poolwarden hold 1h no, wait")
+    rig.settle()
+    rig.clock.advance(2 * HOUR)
+    assert (rig.settle().status, group.desired) == ("drifted", 7)
+
+
+def test_a_revert_is_not_for_a_later_incident_or_for_what_the_dashboard_did_not_show(rig):
+    group = drifted(rig, ASG)
+    say(rig, 1, "/poolwarden revert", author="newcomer")
+    for count in (3, 7):
+        group.set_count(count)
+        rig.clock.advance(HOUR)
+        rig.step()
+    rig.github.discussion.permissions["newcomer"] = "write"
+    assert (rig.settle().status, group.desired) == ("drifted", 7)
+
+    group.set_count(20)
+    rig.clock.advance(60)
+    rig.step(pools=["web"])
+    say(rig, DASHBOARD, "/poolwarden revert web")
+    assert (rig.settle().status, group.desired) == ("drifted", 20)
+
+
+def test_one_failed_poll_delays_a_hold_by_one_poll_and_a_refused_answer_is_not_retried(rig):
+    group = rig.adopt(ASG)
+    say(rig, merge_pull(rig, edited(rig, sku=ASG.skus[1])), "/poolwarden hold 6h")
+    rig.faults.inject(403, "github", "list_repository_comments")
+    rig.faults.inject(403, "github", "create_comment", times=None)
+    assert rig.settle().hold and sum(each.active and each.sku == ASG.skus[0] for each in group.machines) == 3
+    rig.clock.advance(600)
+    quiet_pass(rig)

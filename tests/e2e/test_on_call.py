@@ -80,7 +80,10 @@ def test_the_whole_story_on_gitea(rig, service_program):
         writer.comment(first, "/poolwarden release")
         obeyed = writer.comment(first, "/poolwarden revert")
         assert (reconcile()["pools"][0]["status"], group.desired, hub.pulls()) == ("synced", 3, [])
-        assert answers(first) == ["Released `web`.", "Reverting `web`: count from 7 to 3."]
+        assert answers(first) == [
+            "Released `web`.",
+            "Reverting `web`: count from 7 to 3, unless the cloud changes again first.",
+        ]
         assert hub.reactions(obeyed) == ["+1"]
 
         second = drift(7)

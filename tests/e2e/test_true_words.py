@@ -3,9 +3,10 @@
 import pytest
 
 from bot.forge.github import GitHubForge
-from tests.e2e.test_notices import edited, merge_pull, quiet_pass, said
-from tests.support.kinds import ASG
-from tests.support.operating import drifted
+from tests.e2e.test_notices import edited, forge_calls, merge_pull, quiet_pass, said
+from tests.support.git import git
+from tests.support.kinds import ASG, UNIFORM
+from tests.support.operating import drifted, hold, release
 from tests.support.rig import dump
 
 pytestmark = pytest.mark.sweep
@@ -139,3 +140,55 @@ def test_a_merges_comment_follows_each_pool(rig):
     assert said(rig, number)[0].startswith("**Under way**") and "blocked" not in said(rig, number)[0]
     rig.settle()
     assert said(rig, number)[0].startswith("**Applied**")
+
+
+@pytest.mark.parametrize("why", ["held", "merged in mid-pass"])
+def test_drift_that_a_merged_branch_never_offered_is_proposed_and_not_undone(rig, why):
+    group = drifted(rig, ASG)
+    group.set_sku(ASG.skus[1])
+    if why == "held":
+        hold(rig)
+        rig.step()
+        assert "sku stays `m6i.large`" in rig.github.pulls()[0].body
+        rig.github.merge(1)
+        release(rig)
+    else:
+        update = GitHubForge.update_pull
+        head = rig.github.pulls()[0].head
+
+        def merge_the_old_head_first(forge, pull, *arguments):
+            if pull.number == 1 and rig.github.pulls():
+                updated = update(forge, pull, *arguments)
+                git(rig.remote, "update-ref", f"refs/heads/{BRANCH}", head)
+                rig.github.merge(1)
+                return updated
+            return update(forge, pull, *arguments)
+
+        rig.patch.setattr(GitHubForge, "update_pull", merge_the_old_head_first)
+        rig.step()
+    rig.settle()
+    assert (rig.spec()["count"], rig.cloud_writes()) == (7, [])
+    assert [pull.title for pull in rig.github.pulls()] == ["Accept live sku m6i.large for web"]
+
+
+def test_a_merge_that_the_cloud_overtook_is_not_called_applied(rig):
+    group = rig.adopt(ASG)
+    hold(rig)
+    number = merge_pull(rig, edited(rig, count=5))
+    rig.step()
+    group.set_count(4)
+    release(rig)
+    rig.settle()
+    assert group.desired == 4 and said(rig, number)[0].startswith("**Blocked**")
+
+
+def test_a_pool_that_retries_a_failing_launch_stays_blocked_in_every_telling(rig):
+    rig.adopt(UNIFORM)
+    rig.fleet.out_of_stock.add(UNIFORM.skus[1])
+    merge_pull(rig, edited(rig, sku=UNIFORM.skus[1]))
+    assert rig.settle().status == "blocked"
+    told = len(forge_calls(rig))
+    for _ in range(4):
+        rig.clock.advance(900)
+        rig.step()
+    assert [call for call in forge_calls(rig)[told:] if call.write] == []

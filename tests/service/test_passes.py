@@ -55,7 +55,7 @@ def test_a_rollout_is_followed_to_its_end_with_polls_that_read_no_other_pool(rig
     assert serve(rig, time, 900, poll=30, cron="@daily") == [0, 30]
 
     (early, early_calls), (late, late_calls) = seen
-    assert set(late_calls[len(early_calls) :]) == {"aws"}
+    assert set(late_calls[len(early_calls) :]) == {"aws", "github"}  # the latter for comments
     assert (early["poolwarden_pools rolling"], early["poolwarden_pools synced"]) == (1, 1)
     assert (
         early["poolwarden_stale_nodes web"] == late["poolwarden_stale_nodes web"] == 1

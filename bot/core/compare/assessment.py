@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bot.core.compare.drift import Comparison, compare_fields, live_values
-from bot.core.compare.drift_record import with_drift
+from bot.core.compare.drift_record import drift_digests, with_drift
 from bot.core.compare.flapping import is_flapping, recent_reverts, report_only
 from bot.core.compare.origin import Finding, classify
 from bot.core.compare.replacement_progress import Replacement, find_replacement, needs_successor
@@ -72,9 +72,13 @@ def assess(situation: Situation, group: Group) -> Assessment:
 
 
 def _requested_reverts(situation: Situation, compared: Sequence[Comparison]) -> set[str]:
-    """All of the request's fields or none. With the state lost, it may have been carried out before."""
+    """All of its fields or none. The same values in a later incident, or with the state lost, don't count."""
     request = situation.revert_request
-    if request is None or situation.record is None:
+    if (
+        request is None
+        or drift_digests(situation.record, list(request.live)) != request.drift
+        or not request.drift
+    ):
         return set()
     live = {each.field: each.live for each in compared if each.differs}
     stands = all(name in live and same(name, live[name], value) for name, value in request.live.items())

@@ -35,7 +35,8 @@ def _is_drift(finding: Finding) -> bool:
 def _first_seen(finding: Finding, earlier: Mapping[str, Seen], now: float) -> Drift:
     seen = earlier.get(finding.field)
     differed = seen is not None and seen.origin not in (None, Origin.GIT) and seen.git != seen.live
-    return Drift(now, inherited=finding.origin is Origin.UNKNOWN or differed)
+    overtook = seen is not None and seen.origin is Origin.GIT and seen.git != seen.live
+    return Drift(now, inherited=finding.origin is Origin.UNKNOWN or differed, overtook=overtook)
 
 
 def drift_digests(record: Record | None, fields: Sequence[str]) -> dict[str, str]:

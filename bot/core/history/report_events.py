@@ -25,6 +25,8 @@ def report_events(before: State, after: State, at: float) -> Iterator[Event]:
         was, report = before.reports.get(pool, _SYNCED), after.reports.get(pool, _SYNCED)
         if was != report:
             yield from _status(pool, was, report, at)
+            if _is_retiring(report) and not _is_retiring(was) and not _is_deleted(pool, after):
+                yield Event(at, pool, EventKind.RETIRING, "is retiring its group, as Git asks")
             yield from _proposal(pool, was, report, at)
 
 
@@ -40,12 +42,14 @@ def _status(pool: str, was: Report, report: Report, at: float) -> Iterator[Event
         yield event(EventKind.CLEARED, f"no longer {_TROUBLE[was.status][1]}")
     if report.status == Status.PENDING and report.message and report.message != was.message:
         yield event(EventKind.WAITING, f"pending: {report.message}")
-    if _is_retiring(report) and not _is_retiring(was):
-        yield event(EventKind.RETIRING, "is retiring its group, as Git asks")
 
 
 def _is_retiring(report: Report) -> bool:
     return report.status == Status.ROLLING and RETIRE in report.changes
+
+
+def _is_deleted(pool: str, state: State) -> bool:
+    return any(record.retired for record in state.groups.values() if record.pool == pool)
 
 
 def _proposal(pool: str, was: Report, report: Report, at: float) -> Iterator[Event]:

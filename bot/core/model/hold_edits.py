@@ -23,10 +23,14 @@ def check_hold(seconds: float, reason: str) -> None:
 
 
 def with_hold(holds: ManualHolds, pools: Sequence[str], hold: ManualHold) -> ManualHolds:
-    """It replaces each pool's own hold. One on EVERY_POOL covers the released pools again."""
+    """It replaces each pool's own hold. One on EVERY_POOL covers the released pools again.
+
+    It cancels a revert that hasn't begun, which nobody would expect hours later.
+    """
     holds = unexpired(holds, hold.since)
     released = [] if EVERY_POOL in pools else holds.released
-    return replace(holds, pools=holds.pools | dict.fromkeys(pools, hold), released=released)
+    reverts = {pool: each for pool, each in holds.reverts.items() if not {pool, EVERY_POOL} & set(pools)}
+    return replace(holds, pools=holds.pools | dict.fromkeys(pools, hold), released=released, reverts=reverts)
 
 
 def without_hold(holds: ManualHolds, pools: Sequence[str], now: float) -> ManualHolds:

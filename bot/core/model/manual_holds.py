@@ -35,12 +35,14 @@ class ManualHold:
 
 @dataclass(frozen=True, slots=True)
 class RevertRequest:
-    """Undo a pool's drift once, if these are still its live values."""
+    """Undo a pool's drift once, if it is still this drift."""
 
     comment: int
     by: str
     at: float
     live: dict[str, Value]
+    drift: dict[str, str] = field(default_factory=dict)
+    """By field, the digest of the incident that it was asked for in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,8 @@ class CommandRecord:
     at: float
     answer: str
     accepted: bool = True
+    unanswerable: bool = False
+    """The forge has refused the answer, as on a locked thread."""
 
 
 @dataclass(frozen=True, slots=True)

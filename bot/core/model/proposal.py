@@ -23,6 +23,8 @@ class Proposal:
     """The drift may be older than the state, so a pull request of any age may have declined it."""
     held: bool = False
     """Its branch isn't pushed, and no pull request is opened for it."""
+    offered: frozenset[str] = frozenset()
+    """The fields that the bot's commit on the branch changes."""
 
 
 class ProposalStatus(StrEnum):

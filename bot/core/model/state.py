@@ -41,6 +41,8 @@ class Drift:
     author: Author | None = None
     searched: bool = False
     """The audit log can't be read, so it isn't asked again about this value."""
+    overtook: bool = False
+    """It came while a change from Git was still to be applied."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -261,6 +263,8 @@ class Notices:
     """A digest of the issue's body. Empty while it is closed, and None while none is kept."""
     refused_at: float | None = None
     """When the forge refused that body."""
+    dashboard_at: float | None = None
+    """When the issue was last written."""
     alerted: dict[str, str] = field(default_factory=dict)
     """By pool or "file:PATH", the status that the last notification gave: blocked, missing or error."""
     finished: dict[str, Finished] = field(default_factory=dict)

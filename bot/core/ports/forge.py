@@ -48,6 +48,8 @@ class PullRequest:
     shown_since: float | None = None
     """Since when it has shown that fingerprint and drift. None if it doesn't take commands yet."""
     merge_commit: str | None = None
+    offered: frozenset[str] = frozenset()
+    """As in its proposal."""
 
     def shows(self, proposal: Proposal) -> bool:
         return self.is_about(proposal) and self.digest == digest(proposal.title, proposal.body)

@@ -13,5 +13,8 @@ class TrialMerges(Protocol):
     def has_landed(self, snapshot: Snapshot, commit: str) -> bool:
         """Whether the base branch, as fetched, holds a commit that the forge has named."""
 
+    def was_edited(self, head: str, merge_commit: str) -> bool:
+        """Whether a person had changed the proposal that a landed commit merged. False if unknown."""
+
     def tree_before(self, commit: str) -> Tree | None:
         """The root's files in the first parent of a commit that has landed, if it has one."""

@@ -11,7 +11,6 @@ from bot.core.model.holds import describe_hold
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds, RevertRequest
 from bot.core.ports.comments import IssueComment
 from bot.core.text import listed
-from bot.core.values import Value
 
 
 class Effect(NamedTuple):
@@ -25,7 +24,7 @@ class Revert(NamedTuple):
     """A revert of one pool, as far as can be told before looking at its holds."""
 
     words: str
-    live: Mapping[str, Value] | None = None
+    request: RevertRequest | None = None
     """None if it is refused."""
 
 
@@ -44,7 +43,8 @@ def place_hold(
         return newer
     lines = [
         f"Holding {_named(pools)} until {format_time(hold.ends)}: no revert, proposal or step. "
-        "A rollout stops before its next step, and keeps its guards."
+        "A rollout stops before its next step, and keeps its guards. "
+        "A revert that hasn't begun is cancelled."
     ]
     if longer := [name for name in pools if (on := holds.pools.get(name)) and on.ends > hold.ends]:
         lines.append(f"That shortens the hold on {_named(longer)}.")
@@ -72,18 +72,16 @@ def release(
     return Effect(without_hold(holds, pools, now), "\n".join(lines), accepted=bool(held))
 
 
-def request_reverts(
-    holds: ManualHolds, comment: IssueComment, reverts: Mapping[str, Revert], now: float
-) -> Effect:
+def request_reverts(holds: ManualHolds, reverts: Mapping[str, Revert], now: float) -> Effect:
     lines, requests = [], {}
-    for name, (words, live) in reverts.items():
-        if live is None:
+    for name, (words, request) in reverts.items():
+        if request is None:
             lines.append(f"`{name}` is not reverted. {words}")
         elif hold := holds.on(name, now):
             lines.append(f"`{name}` is not reverted. {describe_hold(hold)} Release it, and comment again.")
         else:
             lines.append(f"Reverting `{name}`: {words}")
-            requests[name] = RevertRequest(comment.id, comment.author, now, dict(live))
+            requests[name] = request
     return Effect(replace(holds, reverts=holds.reverts | requests), "\n".join(lines), accepted=bool(requests))
 
 

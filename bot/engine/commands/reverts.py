@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Final
 
+from bot.core.compare.drift_record import drift_digests
 from bot.core.model.fields import as_names
 from bot.core.model.holds import describe_hold
 from bot.core.model.manual_holds import RevertRequest
@@ -14,15 +14,17 @@ from bot.core.values import Value
 from bot.engine.commands.effects import Revert
 from bot.engine.pools.decisions import PoolEntry
 from bot.engine.pools.observer import Observer
-from bot.engine.pulls.edits import as_decided, fingerprint_of, proposed
-
-_CHANGED: Final = "Its drift has changed since this was written"
+from bot.engine.pulls.edits import as_decided, proposed
 
 
 def judge_revert(
-    observer: Observer, entry: PoolEntry, comment: IssueComment, pull: PullRequest | None
+    observer: Observer,
+    entry: PoolEntry,
+    comment: IssueComment,
+    pull: PullRequest | None,
+    dashboard_at: float | None,
 ) -> Revert:
-    """`pull` is None on the dashboard."""
+    """`pull` is None on the dashboard, which was last written at `dashboard_at`."""
     situation, record, changes = entry.situation, entry.decision.record, proposed(entry)
     if situation is None:
         return Revert(f"It can't be read: {entry.decision.message} Comment again once it can.")
@@ -30,26 +32,32 @@ def judge_revert(
         return Revert("It has no drift that its policy proposes.")
     if entry.hold and entry.hold.tag_on:
         return Revert(f"{describe_hold(entry.hold)} Remove the tag, and comment again.")
+    digests = drift_digests(record, [change.field for change in changes])
     if pull:
-        since = pull.shown_since if pull.fingerprint == fingerprint_of(entry) else None
+        shown_since = pull.shown_since if pull.drift == set(digests.values()) else None
     else:
-        seen = [record.drift[each.field].began for each in changes if each.field in record.drift]
-        since = int(max([0.0, *seen, *(record.changed_at.get(each.field, 0.0) for each in changes)]))
-    if since is None or since > comment.created_at:
+        seen_at = max(
+            (max(record.drift[name].began, record.changed_at.get(name, 0.0)) for name in digests), default=0.0
+        )
+        shown_since = int(dashboard_at) if dashboard_at is not None and seen_at <= dashboard_at else None
+    if shown_since is None or shown_since > comment.created_at:
         return Revert(
-            f"{_CHANGED}, and a revert would now set {_moves(changes)}. Comment again if you want that."
+            "The text above wasn't up to date when you commented. "
+            f"A revert would now set {_moves(changes)}: comment again if you want that."
         )
 
     live = {change.field: change.live for change in changes}
+    request = RevertRequest(comment.id, comment.author, situation.now, live, digests)
     asked = replace(
         as_decided(situation, entry),
-        revert_request=RevertRequest(comment.id, comment.author, situation.now, live),
+        revert_request=request,
         holds=tuple(hold for hold in situation.holds if not hold.manual),
     )
     _, decision = observer.decide(asked)
     if decision.status is Status.BLOCKED:
         return Revert(decision.message)
-    return Revert(f"{_moves(changes)}. {'' if decision.in_flight else decision.message}".strip(), live)
+    waits = "" if decision.in_flight else f" {decision.message}"
+    return Revert(f"{_moves(changes)}, unless the cloud changes again first.{waits}", request)
 
 
 def _moves(changes: Sequence[Change]) -> str:

@@ -6,7 +6,8 @@ of the lease carries it out.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Final
@@ -15,7 +16,7 @@ from bot.core.commands import Verb, parse_command
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 from bot.core.model.hold_edits import check_hold
 from bot.core.model.manual_holds import EVERY_POOL, CommandRecord, ManualHolds
-from bot.core.model.state import Merge
+from bot.core.model.state import Notices
 from bot.core.ports.comments import Comments, IssueComment
 from bot.core.ports.forge import Forge
 from bot.core.ports.repo import Repository, Snapshot
@@ -51,11 +52,12 @@ class CommandRunner:
         forge: Forge,
         comments: Comments,
         operator: OperatorPorts,
-        followed: Callable[[], Sequence[Merge]],
+        notices: Callable[[], Notices],
     ) -> None:
         self._ports, self._options, self._decisions = ports, options, decisions
         self._forge, self._comments, self._operator, self._root = forge, comments, operator, repository.root
-        self._places = Places(comments, repository, operator.merges, ports.specs, followed)
+        self._places = Places(comments, repository, operator.merges, ports.specs, lambda: notices().merges)
+        self._notices = notices
         self._refusals: dict[str, str | None] = {}
         """By login, why their comments don't count."""
         self._answered: set[int] = set()
@@ -80,7 +82,8 @@ class CommandRunner:
             self._notes.pop("", None)
         except PoolwardenError as error:
             self._notes[""] = f"Commands in comments can't be taken for now: {error}"
-            self._next_poll = self._ports.clock.now() + 10 * POLLED_EVERY
+            # A forge that hangs gets a tenth of the pass's time at most.
+            self._next_poll = max(self._next_poll, now + 10 * (self._ports.clock.now() - now))
         return bool(waiting)
 
     def _takes_commands(self) -> bool:
@@ -94,6 +97,8 @@ class CommandRunner:
         waiting = []
         for comment in recent:
             if not comment.text or comment.id in self._answered or self._key(comment) in keys:
+                continue
+            if (record := snapshot.holds.commands.get(str(comment.id))) and record.unanswerable:
                 continue
             place = self._places.find(snapshot, comment.number)
             if place is not None and self._is_allowed(comment):
@@ -152,13 +157,15 @@ class CommandRunner:
         if any(name in decisions.pending or (selected and name not in selected) for name in pools):
             return None
         reverts = {name: self._judge(name, comment, place) for name in pools}
-        return partial(request_reverts, comment=comment, reverts=reverts, now=now)
+        return partial(request_reverts, reverts=reverts, now=now)
 
     def _judge(self, name: str, comment: IssueComment, place: Place) -> Revert:
         if (entry := self._decisions.entries.get(name)) is None:
             return Revert("It has no sound spec.")
         try:
-            return judge_revert(Observer(self._ports), entry, comment, place.drift_pull)
+            return judge_revert(
+                Observer(self._ports), entry, comment, place.drift_pull, self._notices().dashboard_at
+            )
         except PoolwardenError as error:
             return Revert(f"{error} Comment again to retry.")
 
@@ -193,14 +200,17 @@ class CommandRunner:
         """The answer goes last, as it is what shows that nothing is left to do."""
         self._answered.add(comment.id)
         text = self._operator.wording.answer(record.answer)
-        for write in (
-            partial(self._comments.react, comment, accepted=record.accepted),
-            partial(self._forge.ensure_comment, comment.number, self._key(comment), text),
-        ):
-            try:
-                write()
-            except PoolwardenError as error:
-                self._notes[str(comment.id)] = f"A command on #{comment.number} wasn't acknowledged: {error}"
+        with suppress(PoolwardenError):
+            self._comments.react(comment, accepted=record.accepted)
+        try:
+            self._forge.ensure_comment(comment.number, self._key(comment), text)
+        except PoolwardenError as error:
+            self._notes[str(comment.id)] = f"A command on #{comment.number} got no answer: {error}"
+            if not isinstance(error, TemporaryError):
+                given_up = {str(comment.id): replace(record, unanswerable=True)}
+                self._operator.holds.update(
+                    lambda holds: (replace(holds, commands=holds.commands | given_up), "Give up on an answer")
+                )
 
 
 def _without_old(holds: ManualHolds, now: float) -> ManualHolds:

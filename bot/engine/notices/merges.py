@@ -65,7 +65,8 @@ def with_merge(merges: Sequence[Merge], number: int, touched: Touched) -> list[M
 class MergeResults:
     """The outcome must cover every pool of the catalog that it is asked about."""
 
-    def __init__(self, catalog: Catalog, outcome: Outcome) -> None:
+    def __init__(self, catalog: Catalog, outcome: Outcome, state: State | None = None) -> None:
+        self._state = state or State()
         self._catalog, self._specs = catalog, _by_name(catalog)
         self._outcomes = {pool.name: pool for pool in outcome.pools}
         self._unreadable = next((each for each in catalog.problems if each.file and not each.pool), None)
@@ -96,7 +97,10 @@ class MergeResults:
             return MergeStatus.APPLIED
         if outcome.status is Status.DRIFTED:
             # Drift in another field, or drift that came after the change, doesn't hold the change up.
-            held = any(each.field in fields and each.origin is not Origin.CLOUD for each in outcome.changes)
+            records = (record for record in self._state.groups.values() if record.pool == spec.name)
+            overtaken = {name for record in records for name, drift in record.drift.items() if drift.overtook}
+            contested = {each.field for each in outcome.changes if each.origin is not Origin.CLOUD}
+            held = (contested | overtaken) & fields.keys()
             return MergeStatus.BLOCKED if held else MergeStatus.APPLIED
         if outcome.status in (Status.PENDING, Status.ROLLING):
             applies = self._catalog.policies[spec.policy].on_git_change is Action.APPLY

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Final
 
 from bot.core.errors import PoolwardenError, TemporaryError
-from bot.core.model.outcome import Outcome, PoolOutcome
+from bot.core.model.outcome import Outcome, PoolOutcome, Status
 from bot.core.model.state import Merge, Notices, Report, State
 from bot.core.ports.forge import Forge, digest
 from bot.core.ports.repo import Commit, Repository, Snapshot, Writer
@@ -87,8 +87,8 @@ class Notifier:
         return [*notes.values(), *self._alerter.notes]
 
     @property
-    def followed(self) -> Sequence[Merge]:
-        return self._notices.merges
+    def notices(self) -> Notices:
+        return self._notices
 
     def update_reports(self, pools: Sequence[PoolOutcome], *, ending: bool) -> None:
         self._reports = updated_reports(
@@ -191,16 +191,24 @@ class Notifier:
         return [*comments, *(self._dashboard_tasks(outcome_now) if with_dashboard else ())]
 
     def _comment_tasks(self, outcome: Outcome) -> Iterator[NoticeTask]:
-        merge_results = MergeResults(self._decisions.catalog, outcome)
+        merge_results = MergeResults(self._decisions.catalog, outcome, self._decisions.state)
         for merge in self._notices.merges:
             if self._options.pools and not self._options.pools.issuperset(merge.pools):
                 continue
             results = list(merge_results.results(merge))
+            if merge.told and any(map(self._is_retrying, results)):
+                continue
             statuses, told = {result.status for result in results}, digest(*map(_gist, results))
             if not statuses & {MergeStatus.BLOCKED, MergeStatus.UNDER_WAY}:
                 yield partial(self._comment, merge, results, None)
             elif (merge.told or MergeStatus.BLOCKED in statuses) and told != merge.told:
                 yield partial(self._comment, merge, results, told)
+
+    def _is_retrying(self, result: MergeResult) -> bool:
+        report = self._reports.get(result.name)
+        return (
+            result.status is MergeStatus.UNDER_WAY and report is not None and report.status == Status.BLOCKED
+        )
 
     def _comment(
         self, merge: Merge, results: Sequence[MergeResult], told: str | None, writer: Writer, _: object
@@ -275,7 +283,10 @@ class Notifier:
         except PoolwardenError as error:
             self._notes["dashboard"] = f"The dashboard issue can't be kept: {error} {_DASHBOARD_REMEDY}"
             refused_at = self._clock.now() if shown else None
-        self._notices = replace(self._notices, dashboard=shown, refused_at=refused_at)
+        written_at = self._clock.now() if shown and refused_at is None else None
+        self._notices = replace(
+            self._notices, dashboard=shown, refused_at=refused_at, dashboard_at=written_at
+        )
 
 
 def _gist(result: MergeResult) -> str:

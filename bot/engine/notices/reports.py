@@ -17,6 +17,7 @@ from bot.core.text import cause_of
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
 
 LONGEST_MESSAGE: Final = 1000
+_WITHOUT_FORGE: Final = (ProposalStatus.FAILED, ProposalStatus.BRANCH)
 _TROUBLE: Final = (Status.BLOCKED, Status.ERROR)
 
 
@@ -44,16 +45,18 @@ def updated_reports(
     }
     for pool in pools:
         entry, last = entries.get(pool.name), before.get(pool.name)
-        provisional = entry is not None and not ending and _is_provisional(pool, entry, last)
+        provisional = entry is not None and _is_provisional(pool, entry, last, ending=ending)
         if report := last if provisional else _report(pool, entry, last, now):
             reports[pool.name] = report
     return reports
 
 
-def _is_provisional(pool: PoolOutcome, entry: PoolEntry, last: Report | None) -> bool:
-    """An error may pass before the pass ends, and a write that was refused last time may be again."""
-    retrying = bool(entry.decision.steps) and last is not None and last.status in _TROUBLE
-    return pool.status is Status.ERROR or retrying
+def _is_provisional(pool: PoolOutcome, entry: PoolEntry, last: Report | None, *, ending: bool) -> bool:
+    """An error may pass before the pass ends, and what failed last time may fail again."""
+    failed, record = last is not None and last.status in _TROUBLE, entry.decision.record
+    if failed and pool.in_flight and record and record.intent and record.intent.failed_launch:
+        return True
+    return not ending and (pool.status is Status.ERROR or (failed and bool(entry.decision.steps)))
 
 
 def _report(pool: PoolOutcome, entry: PoolEntry | None, last: Report | None, now: float) -> Report | None:
@@ -74,13 +77,19 @@ def _report(pool: PoolOutcome, entry: PoolEntry | None, last: Report | None, now
         return report
     if status is Status.ERROR and not pool.live:  # nothing new is known of these
         report = replace(report, pull=last.pull, hold=last.hold)
+    if entry and entry.decision.record is None and pool.hold and pool.hold.tag_on and last.hold:
+        # With no record to say when the tag was first seen, its times would move with every pass.
+        same = last.hold.reason == pool.hold.reason and (
+            pool.hold.reason or last.hold.until == pool.hold.until
+        )
+        report = replace(report, hold=last.hold) if same and last.hold.applies(now) else report
     return _as_continued(report, last) if last.status == status else report
 
 
 def _as_continued(report: Report, last: Report) -> Report:
     same_cause = report.status in _TROUBLE and cause_of(report.message) == cause_of(last.message)
-    # A proposal that can't be looked up for now is still what it was.
-    unknown = report.pull is not None and report.pull.standing == ProposalStatus.FAILED and last.pull
+    # A pull request that this pass can't look up, or has no forge for, is still what it was.
+    unknown = report.pull and report.pull.standing in _WITHOUT_FORGE and last.pull and last.pull.number
     return replace(
         report,
         since=last.since,

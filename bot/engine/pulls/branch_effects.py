@@ -33,17 +33,17 @@ class BranchEffects:
         self._merged: dict[tuple[str, str], Catalog | None] = {}
         """By base commit and head."""
 
-    def describe(self, snapshot: Snapshot, topic: str) -> Text:
+    def describe(self, snapshot: Snapshot, topic: str, offered: frozenset[str]) -> Text:
         head, name = snapshot.branches[topic], topic.removeprefix(DRIFT_TOPIC)
         entry = self._decisions.entries.get(name) if name != topic else None
         if (snapshot.commit, head) not in self._merged:
             tree = self._operator.merges.merged_tree(snapshot, head)
             self._merged[snapshot.commit, head] = self._specs.load(tree) if tree else None
         merged = self._merged[snapshot.commit, head]
-        effects = None if merged is None else self._effects(merged, entry)
+        effects = None if merged is None else self._effects(merged, entry, offered)
         return self._operator.wording.branch(head, describe(entry) if entry else None, effects)
 
-    def _effects(self, merged: Catalog, own: PoolEntry | None) -> list[MergeEffect]:
+    def _effects(self, merged: Catalog, own: PoolEntry | None, offered: frozenset[str]) -> list[MergeEffect]:
         catalog = self._decisions.catalog
         changed = changed_pools(catalog, merged)
         known = {problem.message for problem in catalog.problems}
@@ -59,22 +59,25 @@ class BranchEffects:
         first = own.pool.name if own else ""
         pools = [pool for pool in merged.pools if pool.name in changed.edited or pool.name == first]
         pools.sort(key=lambda pool: pool.name != first)
-        effects += (self._effect(pool, merged, is_own=pool.name == first) for pool in pools[:MOST_FORECAST])
+        effects += (
+            self._effect(pool, merged, offered if pool.name == first else frozenset())
+            for pool in pools[:MOST_FORECAST]
+        )
         return effects + [
             MergeEffect(pool.name, remark=f"It changes. {_SEE_PLAN}") for pool in pools[MOST_FORECAST:]
         ]
 
-    def _effect(self, pool: Pool, merged: Catalog, *, is_own: bool) -> MergeEffect:
+    def _effect(self, pool: Pool, merged: Catalog, offered: frozenset[str]) -> MergeEffect:
         entry = self._decisions.entries.get(pool.name)
         if entry is None or entry.situation is None or not _is_same_group(pool, entry):
             return MergeEffect(pool.name, remark=f"It is new, or its group hasn't been read. {_SEE_PLAN}")
         now, values = as_decided(entry.situation, entry), pool.values()
         record = now.record
-        if record and is_own:
+        if record:
             kept = [
                 each.field for each in proposed(entry) if same(each.field, values.get(each.field), each.git)
             ]
-            record = as_changed_in_git(record, kept)
+            record = as_changed_in_git(record, sorted(offered.intersection(kept)))
         then = replace(now, pool=pool, policy=merged.policies[pool.policy], record=record, objections=None)
         ahead = saying_if_it_resumes(self._forecasts.forecast(then), now, then)
         return MergeEffect(pool.name, decide(then).changes, ahead)

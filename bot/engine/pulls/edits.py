@@ -134,7 +134,15 @@ def _drift_proposal(
     inherited = record is not None and all(record.drift[name].inherited for name in drift)
     topic, files = DRIFT_TOPIC + pool.name, {pool.source.file: edited}
     return Proposal(
-        topic, text.title, text.body, files, fingerprint_of(entry), drift, inherited, entry.hold is not None
+        topic,
+        text.title,
+        text.body,
+        files,
+        fingerprint_of(entry),
+        drift,
+        inherited,
+        entry.hold is not None,
+        frozenset(fields),
     )
 
 

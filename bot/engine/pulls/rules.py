@@ -37,8 +37,8 @@ class Withdraw:
 
 
 PullTask = Publish | Comment | Withdraw
-DescribeBranch = Callable[[], Text]
-"""Says what merging the branch's head, as it is, would do."""
+DescribeBranch = Callable[[frozenset[str]], Text]
+"""Says what merging the branch's head, as it is, would do, given the fields that it offered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,13 +79,17 @@ class TopicState:
         return result if result and result.state is PullState.DECLINED else None
 
     def merged_over(self, proposal: Proposal) -> PullRequest | None:
-        """One that was merged although some of this very drift is left: so it kept Git's value."""
+        """One that was merged although some of this very drift is left, and so may have kept Git's value."""
         if self.pull and self.pull.fingerprint == proposal.fingerprint:
             return None
-        digests = set(proposal.drift.values())
         return next(
-            (pull for pull in self.closed if pull.state is PullState.MERGED and pull.drift & digests), None
+            (pull for pull in self.closed if pull.state is PullState.MERGED and kept_fields(pull, proposal)),
+            None,
         )
+
+
+def kept_fields(pull: PullRequest, proposal: Proposal) -> list[str]:
+    return [name for name, digest in proposal.drift.items() if digest in pull.drift and name in pull.offered]
 
 
 def _is_same_incident(pull: PullRequest, proposal: Proposal) -> bool:
@@ -137,8 +141,8 @@ def _describe_as_it_is(
 ) -> Publish | None:
     if pull is None or describe is None:
         return None
-    title, body = describe()
-    described = replace(proposal, title=title, body=body)
+    title, body = describe(pull.offered)
+    described = replace(proposal, title=title, body=body, offered=pull.offered)
     return None if pull.shows(described) else Publish(described, pull, push=False)
 
 

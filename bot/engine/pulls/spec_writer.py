@@ -15,6 +15,7 @@ from bot.core.ports.wording import Wording
 from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.pulls.branch_effects import BranchEffects
 from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC, Edits, MergeForecasts, gather_edits
+from bot.engine.pulls.rules import kept_fields
 from bot.engine.pulls.sync import PullRequestSync, SyncPlan
 from bot.engine.wiring import OperatorPorts, Options, Ports
 
@@ -77,15 +78,18 @@ class SpecWriter:
         for proposal in self.edits.proposals:
             if self.plan and (pull := self.plan.merged_over.get(proposal.topic)):
                 pool = proposal.topic.removeprefix(DRIFT_TOPIC)
-                fields = [name for name, each in proposal.drift.items() if each in pull.drift]
+                fields = kept_fields(pull, proposal)
                 self._decisions.amend(pool, partial(as_changed_in_git, fields=fields))
                 self.merged_over.append((pull.number, pool, fields))
                 pools.add(pool)
         return pools
 
-    def _has_landed(self, snapshot: Snapshot, pull: PullRequest) -> bool:
-        merges = self._operator.merges if self._operator else None
-        return bool(merges and pull.merge_commit and merges.has_landed(snapshot, pull.merge_commit))
+    def _was_edited(self, snapshot: Snapshot, pull: PullRequest) -> bool:
+        """If it was merged after the fetch, the snapshot's values say nothing of what was merged."""
+        merges, commit = self._operator.merges if self._operator else None, pull.merge_commit
+        return bool(
+            merges and commit and merges.has_landed(snapshot, commit) and merges.was_edited(pull.head, commit)
+        )
 
     def _plan(self, snapshot: Snapshot) -> None:
         decisions = self._decisions
@@ -106,7 +110,7 @@ class SpecWriter:
                 self._is_obsolete,
                 settings,
                 describe,
-                partial(self._has_landed, snapshot),
+                partial(self._was_edited, snapshot),
             )
             self._planned_for, self._applied = inputs, False
 

@@ -57,12 +57,13 @@ class PullRequestSync:
         wanted: Sequence[Proposal],
         obsolete: Callable[[str], bool],
         settings: PullRequestSettings,
-        describe: Callable[[str], Text] | None = None,
-        has_landed: Callable[[PullRequest], bool] = lambda pull: False,
+        describe: Callable[[str, frozenset[str]], Text] | None = None,
+        was_edited: Callable[[PullRequest], bool] = lambda pull: False,
     ) -> SyncPlan:
         """`obsolete` says whether a topic that isn't wanted may be closed.
 
         `describe` says what merging a topic's branch would do, for one that can't be rewritten.
+        `was_edited` says whether the snapshot holds a pull request's merge, with a person's commit in it.
         """
 
         def described(topic: str) -> DescribeBranch | None:
@@ -88,8 +89,7 @@ class PullRequestSync:
         }
         links, merged_over, room = {}, {}, settings.max_new_per_pass
         for topic, proposal in proposals.items():
-            # If it was merged after the fetch, the snapshot's value says nothing of what was merged.
-            if (merged := topic_states[topic].merged_over(proposal)) and has_landed(merged):
+            if (merged := topic_states[topic].merged_over(proposal)) and was_edited(merged):
                 merged_over[topic] = merged
                 continue
             links[topic], task = plan_wanted(

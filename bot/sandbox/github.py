@@ -13,6 +13,7 @@ from bot.sandbox.github_auth import SimulatedApp
 from bot.sandbox.github_comments import Discussion
 from bot.sandbox.github_git import BareRepository
 from bot.sandbox.github_model import Comment, Issue, Json, Pull, Rejection, check_text, invalid, user
+from bot.sandbox.github_rules import Rules
 from bot.sandbox.http import Operation, Request, Response
 
 API_PATH: Final = "/api/v3"
@@ -39,6 +40,7 @@ class SimulatedGitHub:
         self.strangers: set[str] = set()
         """Users and teams that can't be asked for a review."""
         self._git = BareRepository(bare_repo)
+        self.rules = Rules(bare_repo)
         self._items: dict[int, Issue] = {}
         self._ticks = itertools.count(1)
         self._lock = threading.RLock()
@@ -67,6 +69,10 @@ class SimulatedGitHub:
             ("GET", f"{repo}/issues/comments", self.discussion.list_repository_comments),
             ("POST", rf"{repo}/issues/comments/(\d+)/reactions", self.discussion.create_reaction),
             ("GET", f"{repo}/collaborators/([^/]+)/permission", self.discussion.get_permission),
+            ("GET", f"{repo}/rules/branches/(.+)", self.rules.get_branch_rules),
+            ("GET", rf"{repo}/rulesets/(\d+)", self.rules.get_ruleset),
+            ("GET", f"{repo}/branches/(.+)/protection", self.rules.get_branch_protection),
+            ("GET", f"{repo}/branches/(.+)", self.rules.get_branch),
         ]
 
     # What a person does.
@@ -116,6 +122,7 @@ class SimulatedGitHub:
 
     def protect(self, branch: str = "main") -> None:
         self._git.protect(branch)
+        self.rules.note_protected(branch)
 
     def open_pull(
         self, branch: str, title: str, body: str = "", *, base: str = "main", author: str, fork: bool = False
@@ -159,6 +166,7 @@ class SimulatedGitHub:
             handler, arguments = route
             if handler not in (self._get_app, self._get_installation, self._create_token):
                 self._caller(request)
+                self.rules.check_open(request)
             with self._lock:
                 answer = handler(request, *arguments)
         except Rejection as rejection:
@@ -206,7 +214,8 @@ class SimulatedGitHub:
 
     def _get_repository(self, request: Request) -> Json:
         personal = not self._caller(request).endswith("[bot]")
-        return {"id": 1, "full_name": self.full_name, "has_issues": True, "permissions": {"push": personal}}
+        facts = {"has_issues": True, "archived": self.rules.closure == "archived"}
+        return {"id": 1, "full_name": self.full_name, "permissions": {"push": personal}, **facts}
 
     def _list_pulls(self, request: Request) -> list[Json]:
         return _ordered(request, self.pulls("all"))

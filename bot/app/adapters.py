@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -26,6 +27,7 @@ from bot.engine.reconcile import Pass, fetch_base
 from bot.engine.wiring import OperatorPorts, Options, Ports, with_globs_expanded
 from bot.forge.access import forge_access
 from bot.repo.repository import GitRepository
+from bot.repo.signing import KEY_VARIABLE, SigningKey
 from bot.report.operator import MarkdownWording
 from bot.report.pull_requests import PullRequestWording
 from bot.specs.loader import YamlSpecs
@@ -86,9 +88,18 @@ def cache_folder(environ: Mapping[str, str]) -> Path:
         raise PoolwardenError("This user has no home for the Git cache. Set XDG_CACHE_HOME.") from None
 
 
+def signing_key(environ: Mapping[str, str]) -> SigningKey | None:
+    return SigningKey(path) if (path := environ.get(KEY_VARIABLE, "").strip()) else None
+
+
 def open_repository(
-    remote: str, root: str, clock: Clock, on_request: OnRequest = ignore_request
+    remote: str,
+    root: str,
+    clock: Clock,
+    on_request: OnRequest = ignore_request,
+    specs: YamlSpecs | None = None,
 ) -> GitRepository:
+    """Given the `specs` that a pass uses, the settings are parsed once for both."""
     access = forge_access(remote, os.environ, on_request)
     return GitRepository(
         remote,
@@ -100,6 +111,8 @@ def open_repository(
             os.environ.get("POOLWARDEN_LEASE_TTL") or "5m", "POOLWARDEN_LEASE_TTL", zero=False
         ),
         on_request=on_request,
+        signing_key=signing_key(os.environ),
+        read_settings=(specs or YamlSpecs()).settings,
     )
 
 
@@ -111,7 +124,7 @@ def reconciler(
     access = forge_access(remote, os.environ, adapters.on_request)
     with ExitStack() as stack:
         repository = stack.enter_context(
-            closing(open_repository(remote, root, adapters.clock, adapters.on_request))
+            closing(open_repository(remote, root, adapters.clock, adapters.on_request, adapters.specs))
         )
         forge = stack.enter_context(closing(access.forge(adapters.clock.now))) if access else None
 
@@ -122,6 +135,7 @@ def reconciler(
         def run_pass(options: Options, progress: Progress) -> Outcome:
             specs, wording = adapters.specs, PullRequestWording(root)
             options = with_globs_expanded(options, lambda: specs.load(fetch_base(repository, specs).tree))
-            return Pass(adapters.ports(progress), repository, forge, wording, options, operator).run()
+            outcome = Pass(adapters.ports(progress), repository, forge, wording, options, operator).run()
+            return replace(outcome, notes=(*outcome.notes, *repository.take_notes()))
 
         yield run_pass

@@ -9,10 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from bot.app.adapters import Adapters, SystemClock, open_repository
+from bot.app.adapters import Adapters, SystemClock, open_repository, signing_key
 from bot.app.alerts import alert_channel
 from bot.app.arguments import remote_and_root
+from bot.app.branch_checks import bot_branches, judge_rules
 from bot.app.checkout import Checkout
+from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import AccessDenied, PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.group import Group, Health
@@ -23,14 +25,15 @@ from bot.core.model.steps import UpdateModel
 from bot.core.observed.binding import bind
 from bot.core.ports.repo import Snapshot
 from bot.core.ports.serving import ServingCloud
-from bot.core.text import counted
+from bot.core.text import counted, listed
 from bot.engine.pools.observer import Observer
 from bot.engine.wiring import NoProgress
 from bot.forge.access import forge_access
 from bot.repo.endpoint import Endpoint
+from bot.repo.layout import Layout
+from bot.repo.mirror import SETTINGS
 from bot.repo.process import run_git
 from bot.repo.remote import is_url
-from bot.specs.worktree import WorkTree
 
 
 class CheckStatus(StrEnum):
@@ -54,11 +57,13 @@ def run_checks(target: str, root: str) -> Iterator[CheckResult]:
         remote, root = remote_and_root(target, root)
     else:
         checkout = Checkout.find(path, root)
-        checks = Checks(adapters, adapters.specs.load(WorkTree(checkout.folder)), checkout.default_owner())
+        checks = Checks(adapters, adapters.specs.load(WorkingSpecs(checkout).tree), checkout.default_owner())
         remote, root = checkout.origin, checkout.root
     yield from checks.git(remote, root)
     yield from checks.specs()
+    yield from _signing()
     yield from checks.forge(remote)
+    yield from checks.rules(remote, root)
     yield from checks.clouds()
     yield from checks.clusters()
     yield from _notifications()
@@ -73,6 +78,8 @@ class Checks:
         self._catalog = catalog
         self._snapshot: Snapshot | None = None
         self._owner = default_owner
+        self._forge_answers = False
+        self._in_the_way: list[str] = []
         self._groups: dict[str, Group] = {}
         """By pool name."""
 
@@ -89,6 +96,12 @@ class Checks:
             yield CheckResult(
                 CheckStatus.OK, "git", f"Read the base branch and the state of {Endpoint(remote, None).url}."
             )
+            for branch in self._in_the_way:
+                yield CheckResult(
+                    CheckStatus.FAILED,
+                    "git",
+                    f"Git can't hold the bot's branches beside one named {branch}. Rename or delete it.",
+                )
             _try_push(remote)
         except PoolwardenError as error:
             yield CheckResult(CheckStatus.FAILED, "git", str(error))
@@ -97,7 +110,9 @@ class Checks:
                 CheckStatus.OK, "git", "The remote accepts a push from these credentials, in a dry run."
             )
             yield CheckResult(
-                CheckStatus.UNCHECKED, "git", "Branch rules and hooks, which only a real push meets."
+                CheckStatus.UNCHECKED,
+                "git",
+                "Hooks, and rules that no forge shows, which only a real push meets.",
             )
 
     def specs(self) -> Iterator[CheckResult]:
@@ -125,6 +140,7 @@ class Checks:
                 return
             with closing(access.forge()) as forge:
                 missing = forge.check_access()
+            self._forge_answers = True
         except PoolwardenError as error:
             missing = [str(error)]
         yield from (CheckResult(CheckStatus.FAILED, "forge", sentence) for sentence in missing)
@@ -135,6 +151,31 @@ class Checks:
                 "forge",
                 "Opening a pull request. It needs pull-requests: write, and in a workflow the "
                 "setting that lets GitHub Actions create them.",
+            )
+
+    def rules(self, remote: str | None, root: str) -> Iterator[CheckResult]:
+        if not (remote and self._snapshot and self._catalog and self._forge_answers):
+            return
+        access = forge_access(remote, os.environ)
+        if access is None:
+            return
+        branches = bot_branches(Layout(root), self._snapshot, self._pools[0].name if self._pools else "web")
+        email, signs = self._catalog.settings.committer.email, signing_key(os.environ) is not None
+        try:
+            with closing(access.branch_rules()) as rules:
+                findings = list(judge_rules(branches, rules.of, email, signs))
+                complete = rules.shows_new_branches
+        except PoolwardenError as error:
+            yield CheckResult(CheckStatus.UNCHECKED, "rules", f"They can't be read. {error}")
+            return
+        statuses = {True: CheckStatus.FAILED, False: CheckStatus.OK, None: CheckStatus.UNCHECKED}
+        yield from (CheckResult(statuses[fails], "rules", text) for fails, text in findings)
+        if not any(finding.fails for finding in findings):
+            names = listed([branch.name for branch in branches], len(branches))
+            yield CheckResult(CheckStatus.OK, "rules", f"None that the forge shows stops the bot on {names}.")
+        if not complete:
+            yield CheckResult(
+                CheckStatus.UNCHECKED, "rules", "Branch protection of branches that don't exist yet."
             )
 
     def clouds(self) -> Iterator[CheckResult]:
@@ -178,6 +219,7 @@ class Checks:
     def _fetch(self, remote: str, root: str) -> None:
         with closing(open_repository(remote, root, self._adapters.clock)) as repository:
             self._owner = repository.default_owner
+            self._in_the_way = repository.view().branches_in_the_way()
             if self._catalog:
                 self._snapshot = repository.fetch(self._catalog.settings.base_branch)
                 return
@@ -227,6 +269,14 @@ class Checks:
                 )
 
 
+def _signing() -> Iterator[CheckResult]:
+    if key := signing_key(os.environ):
+        try:
+            yield CheckResult(CheckStatus.OK, "signing", f"Signed with the key {key.check()}.")
+        except PoolwardenError as error:
+            yield CheckResult(CheckStatus.FAILED, "signing", str(error))
+
+
 def _notifications() -> Iterator[CheckResult]:
     if (channel := alert_channel(os.environ, "", "")) is None:
         return
@@ -257,8 +307,8 @@ def _try_push(remote: str) -> None:
         raise AccessDenied(f"Can't push to {remote}: this user may not write there.")
     with TemporaryDirectory() as empty:
         run_git("init", "--quiet", "--bare", "--template=", empty)
-        push = ("push", "--dry-run", "--no-verify", "--", endpoint.url, ":refs/poolwarden/doctor")
-        result = run_git(*push, git_dir=Path(empty), config=endpoint.config())
+        push = ("push", "--dry-run", "--atomic", "--no-verify", "--", endpoint.url, ":refs/poolwarden/doctor")
+        result = run_git(*push, git_dir=Path(empty), config=[*SETTINGS, *endpoint.config()])
     if not result.ok:
         raise endpoint.failure("push to", result.complaint)
 

@@ -13,9 +13,9 @@ from bot.core.model.catalog import Catalog
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.state import State
 from bot.core.ports.clock import Clock
-from bot.core.ports.specs import Tree
 from bot.core.status.standing import pool_names
 from bot.repo.repository import GitRepository
+from bot.repo.tree import CommitTree
 from bot.specs.loader import YamlSpecs
 from bot.specs.scalars import nearest, shown
 
@@ -31,7 +31,7 @@ class StoredRoot:
         self._specs = YamlSpecs()
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> CommitTree:
         default = self.view.tree()
         settings = self._specs.settings(default)
         return self.view.tree(settings.base_branch) if settings and settings.base_branch else default

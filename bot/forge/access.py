@@ -15,6 +15,7 @@ from bot.forge.settings import PUBLIC_API, App, read_credentials
 
 if TYPE_CHECKING:
     from bot.forge.app import Installation
+    from bot.forge.rules import BranchRules
 
 _SCP = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]+):(?!//)(?P<path>.*)")
 _FULL_NAME = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", re.ASCII)
@@ -39,6 +40,12 @@ class ForgeAccess:
         token, installation = self._token_source
         api = Api(self.api_url, token, on_request=self.on_request)
         return GitHubForge(api, self.full_name, installation, now)
+
+    def branch_rules(self) -> "BranchRules":
+        from bot.forge.api import Api
+        from bot.forge.rules import BranchRules
+
+        return BranchRules(Api(self.api_url, self.token, on_request=self.on_request), self.full_name)
 
     @cached_property
     def _token_source(self) -> "tuple[Callable[[], str], Installation | None]":

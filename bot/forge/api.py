@@ -13,6 +13,7 @@ from typing import Any, Final
 
 from github import Github
 from github.Auth import Auth
+from requests.exceptions import ProxyError, SSLError
 
 from bot.core.errors import AccessDenied, PoolwardenError, Refused, TemporaryError, Throttled
 from bot.core.ports.requests import OnRequest, ignore_request
@@ -24,6 +25,21 @@ _ACTIONS_REMEDY: Final = (
     'Turn on "Allow GitHub Actions to create and approve pull requests" under Settings > Actions > General, '
     "or give poolwarden a GitHub App."
 )
+_REMEDIES: Final = {
+    "not permitted to create or approve": _ACTIONS_REMEDY,
+    "saml enforcement": "The organization requires single sign-on. Authorize the token for it.",
+    "ip allow list": "Add this machine's address to the organization's IP allow list.",
+    "archived": "Unarchive the repository, or use the one that took its place.",
+    "suspended": "Ask an owner to lift the suspension of the account or the App.",
+    "forbids access via": "The organization bans this kind of token. Use another kind, or an App.",
+    "required scope": "Make a token that has that scope.",
+    "issues are disabled": "Turn issues on, or turn the dashboard off.",
+    "issues has been disabled": "Turn issues on, or turn the dashboard off.",
+    "is locked": "Unlock that conversation.",
+    "access blocked": "The forge has shut the repository. Ask its owner to have it restored.",
+    "' claim ('": "The App's sign-in is dated wrongly. Set this machine's clock.",
+}
+"""By the words in a denial that more permissions wouldn't mend."""
 
 
 class NotFound(AccessDenied):
@@ -105,6 +121,19 @@ class Api:
             with self._lock:
                 self._auth.token = token
                 status, headers, text = self._client.requester.requestJson(verb, path, query, sent, body)
+        except SSLError as error:
+            if "certificate" not in str(error).lower():
+                raise TemporaryError(
+                    f"TLS with {self._url} failed. Check GITHUB_API_URL's scheme and port, and try again."
+                ) from None
+            raise PoolwardenError(
+                f"This machine doesn't trust the certificate of {self._url}. Check the host's name, and for "
+                "a private authority set REQUESTS_CA_BUNDLE to its certificate file."
+            ) from None
+        except ProxyError:
+            raise TemporaryError(
+                f"The proxy gives no way to {self._url}. Check HTTPS_PROXY and NO_PROXY, and try again."
+            ) from None
         except OSError as error:
             raise TemporaryError(
                 f"No answer from {self._url} to {verb} {path}: {type(error).__name__}. "
@@ -114,7 +143,11 @@ class Api:
             raise PoolwardenError(f"{self._url} redirects elsewhere. Correct GITHUB_API_URL.") from None
         if status >= 300:
             reason = _explanation(text.replace(token, "***"))
-            raise _failure(status, headers, f"The forge answered {verb} {path} with {status}: {reason}.")
+            message = f"The forge answered {verb} {path} with {status}: {reason}."
+            remedy = next((text for words, text in _REMEDIES.items() if words in reason.lower()), None)
+            if remedy and status in (401, 403, 410, 423, 451):
+                raise AccessDenied(f"{message} {remedy}")
+            raise _failure(status, headers, message)
         try:
             return headers, json.loads(text)
         except ValueError:
@@ -135,8 +168,6 @@ def _failure(status: int, headers: Mapping[str, str], message: str) -> Poolwarde
     if status == 429 or (status == 403 and ("retry-after" in headers or "rate limit" in message.lower())):
         wait = _retry_after(headers)
         return Throttled(f"{message} The limit lifts in about {wait:.0f}s.", wait)
-    if "not permitted to create or approve" in message:
-        return AccessDenied(f"{message} {_ACTIONS_REMEDY}")
     if status == 401:
         return AccessDenied(f"{message} Renew GITHUB_TOKEN, or check the App's id and key.")
     if status == 403:

@@ -171,7 +171,7 @@ class GitHubForge:
             repository = self._api.call("GET", self._repo)
         except AccessDenied as denial:
             return [str(denial)]
-        missing = []
+        missing = ["The repository is archived. Unarchive it."] if repository.get("archived") else []
         if self._installation:
             granted = self._installation.permissions()
             needed = ("contents", "pull_requests", "issues")

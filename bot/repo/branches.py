@@ -5,19 +5,12 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from bot.core.ports.repo import BranchView
-from bot.repo.commits import FINGERPRINT_TRAILER, IDENTITY
+from bot.repo.commits import FINGERPRINT_TRAILER, StoredCommit, parse_commit
 from bot.repo.mirror import Mirror
 from bot.repo.tree import CommitTree
 
 CommitPair = tuple[str, str]
 """A commit, and the one to compare it with."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Commit:
-    parents: list[str]
-    own: bool
-    fingerprint: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,19 +34,21 @@ def view_heads(mirror: Mirror, base: CommitTree, heads: Collection[str]) -> dict
     if not heads:
         return {}
     ids = mirror.query("rev-list", "--stdin", stdin="\n".join([*heads, f"^{base.commit}", ""])).split()
-    ahead = dict(zip(ids, map(_parse, mirror.read(ids)), strict=True))
+    ahead = dict(zip(ids, map(parse_commit, mirror.read(ids)), strict=True))
     histories = {head: history for head in heads if (history := _find_own_commit(head, ahead))}
     diffs = _diffs(mirror, {pair for past in histories.values() for pair in (past.proposed, past.whole)})
     views = {head: BranchView(human=head in ahead, fingerprint=None, current=False) for head in heads}
     for head, history in histories.items():
         proposed, whole = diffs[history.proposed], diffs[history.whole]
-        edited = history.touched or whole.after != proposed.after
+        commit = ahead[history.proposed[0]]
+        edited = history.touched or whole.after != proposed.after or not commit.is_intact(proposed.after)
         squashed = bool(whole.after) and _matches(base, whole.after)
         # After a force-push of the base, merging the branch would bring the dropped commits back.
         rooted = history.proposed[1] not in ahead
-        views[head] = BranchView(
-            edited and not squashed, history.fingerprint, rooted and _matches(base, proposed.before)
-        )
+        # A proposal from before the key or the address was set couldn't be merged where signatures count.
+        verifiable = not mirror.signing_key or (commit.signed and commit.committer == mirror.committer)
+        current = rooted and verifiable and _matches(base, proposed.before)
+        views[head] = BranchView(edited and not squashed, history.fingerprint, current)
     return views
 
 
@@ -61,25 +56,20 @@ def _matches(base: CommitTree, files: Mapping[str, str | None]) -> bool:
     return all(base.holds(path, digest) for path, digest in files.items())
 
 
-def _parse(raw: bytes) -> _Commit:
-    head, _, message = raw.decode(errors="replace").partition("\n\n")
-    headers = head.split("\n")
-    trailers = [line for line in message.split("\n") if line.startswith(FINGERPRINT_TRAILER)]
-    return _Commit(
-        parents=[line.removeprefix("parent ") for line in headers if line.startswith("parent ")],
-        own=any(line.startswith(f"committer {IDENTITY} ") for line in headers),
-        fingerprint=unquote(trailers[-1].removeprefix(FINGERPRINT_TRAILER)) if trailers else None,
-    )
+def _fingerprint(commit: StoredCommit) -> str | None:
+    trailers = [line for line in commit.message.split("\n") if line.startswith(FINGERPRINT_TRAILER)]
+    return unquote(trailers[-1].removeprefix(FINGERPRINT_TRAILER)) if trailers else None
 
 
-def _find_own_commit(head: str, ahead: Mapping[str, _Commit]) -> _History | None:
+def _find_own_commit(head: str, ahead: Mapping[str, StoredCommit]) -> _History | None:
     """Follow first parents down to the commit that the bot made, if there is one."""
     at, merged_base, touched = head, None, False
     while (commit := ahead.get(at)) and commit.parents:
         first, *merged = commit.parents
-        if commit.fingerprint is not None and not merged and (commit.own or first not in ahead):
+        fingerprint = _fingerprint(commit)
+        if fingerprint is not None and not merged and (commit.own or first not in ahead):
             whole = (head, merged_base or first)
-            return _History(commit.fingerprint, (at, first), whole, touched or not commit.own)
+            return _History(fingerprint, (at, first), whole, touched or not commit.own)
         if len(merged) == 1 and merged[0] not in ahead:
             merged_base = merged_base or merged[0]
         else:

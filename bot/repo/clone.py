@@ -7,20 +7,28 @@ from bot.core.errors import PoolwardenError
 from bot.repo.commits import batch_contents
 from bot.repo.history import SPEC_PATHS
 from bot.repo.process import run_git
-from bot.repo.remote import locate_clone
+from bot.repo.remote import clone_error, locate_clone
 from bot.repo.tree import CommitTree
 
 
 def tree_at_fork(folder: Path, ref: str) -> CommitTree:
     """The folder at the merge base of HEAD and `ref`, so later commits on `ref` don't count as changes."""
+    _, prefix = locate_clone(folder)
     found = run_git("-C", str(folder), "merge-base", "--end-of-options", ref, "HEAD")
     if not found.ok:
         raise PoolwardenError(
             f"Git finds no commit that {ref!r} and HEAD share in {folder}. Check the name, and fetch enough "
             "history: with actions/checkout, HEAD^1 needs fetch-depth: 2."
         )
-    _, prefix = locate_clone(folder)
-    return CommitTree(_Clone(folder), found.text.strip(), f"{prefix}/" if prefix else "")
+    return CommitTree(Clone(folder), found.text.strip(), f"{prefix}/" if prefix else "")
+
+
+def tree_in_clone(folder: Path, commit: str, root: str) -> CommitTree | None:
+    """None if the clone lacks the commit. `root` is from the top."""
+    # Unlike cat-file, this doesn't make a partial clone fetch it.
+    if not run_git("-C", str(folder), "rev-list", "--missing=allow-any", "--no-walk", commit).ok:
+        return None
+    return CommitTree(Clone(folder), commit, f"{root}/" if root else "")
 
 
 def has_unpushed_specs(folder: Path) -> bool:
@@ -32,12 +40,12 @@ def has_unpushed_specs(folder: Path) -> bool:
     )
 
 
-class _Clone:
+class Clone:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def query(self, *arguments: str) -> str:
-        return self._run(*arguments).decode(errors="surrogateescape")
+    def query(self, *arguments: str, stdin: str = "") -> str:
+        return self._run(*arguments, stdin=stdin).decode(errors="surrogateescape")
 
     def read(self, ids: Sequence[str]) -> list[bytes]:
         contents = batch_contents(
@@ -48,9 +56,7 @@ class _Clone:
         return contents
 
     def _run(self, *arguments: str, stdin: str = "") -> bytes:
-        result = run_git("-C", str(self._folder), *arguments, stdin=stdin.encode())
+        result = run_git("-C", str(self._folder), *arguments, stdin=stdin.encode(errors="surrogateescape"))
         if not result.ok:
-            raise PoolwardenError(
-                f"git {arguments[0]} failed in {self._folder}. Check the clone with git fsck."
-            )
+            raise clone_error(self._folder, result)
         return result.output

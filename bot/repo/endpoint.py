@@ -10,9 +10,11 @@ from urllib.parse import unquote
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 from bot.repo import cache
 from bot.repo.process import Config
+from bot.repo.refusals import obstacle
 from bot.repo.remote import is_url
 
 _SHORTEST_TOKEN: Final = 32
+_SERVER_REMEDY: Final = "Check the address, the server and the way to it, and try again."
 _HTTP = re.compile(r"(?P<scheme>https?://)(?:(?P<login>.*)@)?(?P<host>[^/@]*)(?P<path>[^@]*)", re.I)
 _AT_IN_PATH = re.compile(
     r"(?P<scheme>https?://)(?:(?P<login>[^/]*)@)?(?P<host>[^/:@]*(:\d+)?)(?P<path>/.*)", re.I
@@ -20,15 +22,18 @@ _AT_IN_PATH = re.compile(
 _PASSWORD = re.compile(r"(?<=://)([^/:@]*):[^/]*@")
 _DENIED = re.compile(
     r"authentication failed|could not read (username|password)|permission denied|permission to .* denied"
-    r"|returned error: 40[13]|host key verification",
+    r"|returned error: 40[13]|HTTP 40[13]",
     re.I,
 )
 _ABSENT = re.compile(
-    r"repository.* not found|does not appear to be a git repo|is this a git repo|returned error: (404|30\d)",
+    r"repository.* not found|does not appear to be a git repo|is this a git repo|returned error: 404",
     re.I,
 )
 _FULL = re.compile(r"no space left|quota exceeded|file too large|file size limit|died of signal 25", re.I)
-_UNREACHABLE = re.compile(r"unable to access|could not resolve|connection|timed out|rpc failed|ssh:", re.I)
+_UNREACHABLE = re.compile(r"unable to access|connection|timed out|rpc failed|ssh:", re.I)
+_CUT_OFF = re.compile(r"hung up|early eof|unexpected disconnect|internal server error", re.I)
+_BAD_CONFIG = re.compile(r"bad (\w+ )?config|unable to parse .*config", re.I)
+_NOISE = re.compile(r"^remote: ?|Review all repository rules at \S+", re.MULTILINE)
 
 
 class GitFailed(TemporaryError):
@@ -78,23 +83,27 @@ class Endpoint:
         """Git's error output as one line, with secrets removed."""
         for secret in self._secrets:
             complaint = complaint.replace(secret, "***")
-        words = "".join(letter if letter.isprintable() else " " for letter in complaint).split()
+        text = _NOISE.sub("", complaint)
+        words = "".join(letter if letter.isprintable() else " " for letter in text).split()
         return " ".join(words)[:500].rstrip(".")
 
     def failure(self, action: str, complaint: str) -> PoolwardenError:
         message = f"Can't {action} {self.url}: {self.quote(complaint)}."
+        if cause := obstacle(complaint):
+            return cause.kind(f"{message} {cause.remedy}")
         if _DENIED.search(complaint):
             return AccessDenied(f"{message} {self._access_remedy()}")
         if _ABSENT.search(complaint):
             return PoolwardenError(f"{message} Check the address, and that the credentials may see it.")
-        if "returned error: 429" in complaint:
-            return TemporaryError(
-                f"{message} It is limiting requests. Wait a while, or run passes less often."
-            )
         if _FULL.search(complaint) and "remote:" not in complaint:
             return GitFailed(f"{message} The Git cache can't grow. {cache.REMEDY}")
-        kind = TemporaryError if _UNREACHABLE.search(complaint) else GitFailed
-        return kind(f"{message} Check the server and the way to it, and try again.")
+        if _BAD_CONFIG.search(complaint):
+            return GitFailed(f"{message} Correct that Git setting.")
+        if _UNREACHABLE.search(complaint):
+            return TemporaryError(f"{message} {_SERVER_REMEDY}")
+        if _CUT_OFF.search(complaint):
+            return GitFailed(f"{message} {_SERVER_REMEDY}")
+        return GitFailed(f"{message} It may pass, so try again. If not, mend what Git names here.")
 
     def _access_remedy(self) -> str:
         wanted = "Give credentials that may read and write its contents"

@@ -4,10 +4,12 @@ import re
 from typing import Final
 
 from bot.core.ports.repo import Commit
-from bot.repo.commits import FINGERPRINT_TRAILER, IDENTITY
+from bot.repo.commits import FINGERPRINT_TRAILER, parse_commit
 from bot.repo.mirror import Mirror
 
-SPEC_PATHS: Final = ("pools", "policies", "poolwarden.yaml", "poolwarden.yml")
+_SETTINGS_PATHS: Final = ("poolwarden.yaml", "poolwarden.yml")
+SPEC_PATHS: Final = ("pools", "policies", *_SETTINGS_PATHS)
+_SETTINGS_VERSIONS: Final = 20
 
 
 def commits_since(mirror: Mirror, folder: str, since: str, head: str, limit: int) -> list[Commit] | None:
@@ -18,13 +20,19 @@ def commits_since(mirror: Mirror, folder: str, since: str, head: str, limit: int
     ids = mirror.query("rev-list", *options, f"{since}..{head}", "--", *paths).split()
     commits = []
     for commit, raw in zip(ids, mirror.read(ids), strict=True):
-        headers, _, message = raw.decode(errors="replace").partition("\n\n")
-        parent = re.search(r"^parent (\w+)$", headers, re.MULTILINE)
+        stored = parse_commit(raw)
         # The bot is also the committer of a proposal merged by fast-forward. Only that has the trailer.
-        written_back = f"\ncommitter {IDENTITY} " in headers and FINGERPRINT_TRAILER not in message
-        if parent and not written_back:
-            commits.append(Commit(commit, parent[1]))
+        written_back = stored.own and FINGERPRINT_TRAILER not in stored.message
+        if stored.parents and not written_back:
+            commits.append(Commit(commit, stored.parents[0]))
     return commits
+
+
+def earlier_settings(mirror: Mirror, folder: str, head: str) -> list[str]:
+    """The commits that wrote the versions of the settings before the present one, newest first."""
+    paths = [f":(literal){folder}{path}" for path in _SETTINGS_PATHS]
+    options = ("--first-parent", f"--max-count={_SETTINGS_VERSIONS}")
+    return mirror.query("rev-list", *options, head, "--", *paths).split()[1:]
 
 
 def is_ancestor(mirror: Mirror, commit: str, head: str) -> bool:

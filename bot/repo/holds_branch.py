@@ -87,9 +87,7 @@ class HoldsBranch:
             if self._head != old:
                 return new in self._recent_commits()  # then only the reply was lost
             if isinstance(failure, PushDeclined):
-                raise AccessDenied(
-                    f"The remote takes no push to {self._name}: {failure}. Allow pushes to that branch."
-                ) from None
+                raise AccessDenied(f"The remote takes no push to {self._name}: {failure}") from None
             raise
         self._head, self._holds, self._content = new, holds, content
         return True

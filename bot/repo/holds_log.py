@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from bot.core.model.manual_holds import ManualHolds
-from bot.repo.commits import IDENTITY
+from bot.repo.commits import IDENTITY, parse_commit
 from bot.repo.holds_format import HOLDS_FILE, decode
 from bot.repo.logs import Log, Logged, file_versions
 from bot.repo.mirror import Mirror
@@ -37,7 +37,7 @@ def holds_steps(mirror: Mirror, log: Log) -> Iterator[HoldsStep]:
         for commit, content, raw in zip(
             batch, file_versions(mirror, ids, HOLDS_FILE), mirror.read(ids), strict=True
         ):
-            yield HoldsStep(commit, _parse(content), _who(raw.decode(errors="replace")))
+            yield HoldsStep(commit, _parse(content), _who(raw))
 
 
 def _parse(content: bytes | None) -> ManualHolds | None:
@@ -46,8 +46,8 @@ def _parse(content: bytes | None) -> ManualHolds | None:
     return None
 
 
-def _who(commit: str) -> str:
+def _who(raw: bytes) -> str:
     """The bot's commits name the person in their message. One made by hand has them as its author."""
-    headers, _, message = commit.partition("\n\n")
-    people = [*_AUTHOR.findall(headers), *_BY.findall(message)]
+    commit, headers = parse_commit(raw), raw.decode(errors="replace").partition("\n\n")[0]
+    people = [*(() if commit.own else _AUTHOR.findall(headers)), *_BY.findall(commit.message)]
     return next((who for who in reversed(people) if who != IDENTITY), "")

@@ -131,8 +131,9 @@ class Lease:
         if not isinstance(failure, PushDeclined):
             raise failure
         if update:
-            raise BranchProtected(f"The remote takes no push to {update.ref.removeprefix(HEADS)}: {failure}.")
-        raise AccessDenied(f"The remote declined the lease: {failure}. Allow pushes to {self._ref}.")
+            branch = update.ref.removeprefix(HEADS)
+            raise BranchProtected(f"The remote takes no push to {branch}: {failure}") from failure
+        raise AccessDenied(f"The remote refused the lease, {self._ref}: {failure}")
 
     def _adopt(self, found: str | None) -> bool:
         if found not in self._in_doubt:

@@ -7,21 +7,26 @@ from dataclasses import dataclass
 from typing import Final, TypeVar
 
 from bot.core.errors import PoolwardenError
+from bot.core.model.committer import DEFAULT_COMMITTER
 from bot.core.ports.requests import OnRequest, ignore_request
 from bot.repo.cache import REMEDY, Cache
 from bot.repo.commits import Draft, batch_contents, import_stream
 from bot.repo.endpoint import Endpoint, GitFailed
 from bot.repo.process import TIMEOUT, Result, run_git
+from bot.repo.refusals import is_protection, obstacle, rule_remedies
+from bot.repo.signing import SigningKey
 
 T = TypeVar("T")
 
 _FETCH_TIMEOUT: Final = 600.0
-_SETTINGS: Final = (
+_PUSH_FAILED: Final = ("error: failed to push some refs", "error: atomic push failed")
+SETTINGS: Final = (
     ("core.hooksPath", "/dev/null"),
     ("core.ignoreCase", "false"),
     ("maintenance.auto", "false"),
     ("gc.auto", "0"),
     ("push.gpgSign", "false"),
+    ("push.pushOption", ""),
     ("push.followTags", "false"),
     ("push.recurseSubmodules", "no"),
     ("http.lowSpeedLimit", "1"),
@@ -48,10 +53,21 @@ class Swap:
 class PushDeclined(PoolwardenError):
     """A hook or a branch protection rule on the remote rejected the push."""
 
+    protected = False
+    """All that the remote said is that the branch takes no direct push."""
+
 
 class Mirror:
-    def __init__(self, endpoint: Endpoint, cache: Cache, on_request: OnRequest = ignore_request) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        cache: Cache,
+        on_request: OnRequest = ignore_request,
+        signing_key: SigningKey | None = None,
+    ) -> None:
         self.url = endpoint.url
+        self.signing_key = signing_key
+        self.committer = DEFAULT_COMMITTER
         self._endpoint = endpoint
         self._cache = cache
         self._on_request = on_request
@@ -86,13 +102,12 @@ class Mirror:
     def try_query(self, *arguments: str) -> str | None:
         """For a command whose failure is an answer, and no sign of a corrupt cache."""
         with self._lock:
-            result = run_git(*arguments, git_dir=self._cache.path, config=_SETTINGS)
+            result = run_git(*arguments, git_dir=self._cache.path, config=SETTINGS)
         return result.text if result.ok else None
 
     def commit(self, drafts: Sequence[Draft], now: float) -> list[str]:
-        stream = import_stream(drafts, now)
-        arguments = ("fast-import", "--quiet", "--force", "--done")
-        return self._with_rebuild(lambda: self._local(*arguments, stdin=stream)).text.split()
+        stream = import_stream(drafts, now, self.committer)
+        return self._with_rebuild(lambda: self._commit(stream))
 
     def push(self, swaps: Sequence[Swap]) -> None:
         """Atomic. A failure may be a lost reply, so list the refs to learn whether it took effect."""
@@ -106,11 +121,11 @@ class Mirror:
                 self._cached |= {swap.ref: swap.new for swap in swaps if swap.new}
                 return
             rejections = [line.split("\t")[-1] for line in result.text.split("\n") if line.startswith("!")]
-            reason = " ".join([result.complaint, *dict.fromkeys(rejections)])
-            if any(
-                word in rejection for rejection in rejections for word in ("declined", "protected", "deny")
-            ):
-                raise PushDeclined(self._endpoint.quote(reason))
+            # Git's own last lines repeat what the rejections say.
+            said = [line for line in result.complaint.split("\n") if not line.startswith(_PUSH_FAILED)]
+            reason = "\n".join([*said, *dict.fromkeys(rejections)])
+            if declined := self._declined(reason, rejections):
+                raise declined
             failure = self._endpoint.failure("push to", reason)
             if isinstance(failure, GitFailed) and not self._is_cache_intact(rejections):
                 self._cache.discard()
@@ -128,6 +143,31 @@ class Mirror:
         with self._lock:
             self._cache.close()
             self._cached.clear()
+
+    def _commit(self, stream: bytes) -> list[str]:
+        ids = self._local("fast-import", "--quiet", "--force", "--done", stdin=stream).text.split()
+        if self.signing_key is None:
+            return ids
+        store = ("hash-object", "-t", "commit", "-w", "--stdin")
+        ids = [self._local(*store, stdin=self.signing_key.sign(raw)).text.strip() for raw in self._read(ids)]
+        # Without a ref, another thread's gc could prune them before they are pushed.
+        updates = "".join(f"update refs/drafts/{mark} {commit}\n" for mark, commit in enumerate(ids, 1))
+        self._local("update-ref", "--stdin", stdin=updates.encode())
+        return ids
+
+    def _declined(self, reason: str, rejections: Sequence[str]) -> PushDeclined | None:
+        if not any("remote rejected" in rejection for rejection in rejections) or obstacle(reason):
+            return None
+        remedies = rule_remedies(reason, email=self.committer.email, signed=self.signing_key is not None)
+        protected = not remedies and is_protection(reason)
+        if not (
+            remedies or any(word in each for each in rejections for word in ("declined", "protected", "deny"))
+        ):
+            return None
+        remedy = " ".join(remedies) or "Allow pushes there, in the remote's branch rules or hooks."
+        declined = PushDeclined(f"{self._endpoint.quote(reason)}. {remedy}")
+        declined.protected = protected
+        return declined
 
     def _is_cache_intact(self, rejections: Sequence[str]) -> bool:
         lost_a_race = any("stale info" in rejection for rejection in rejections)
@@ -169,7 +209,7 @@ class Mirror:
         return contents
 
     def _local(self, *arguments: str, stdin: bytes) -> Result:
-        result = run_git(*arguments, git_dir=self._cache.path, stdin=stdin, config=_SETTINGS)
+        result = run_git(*arguments, git_dir=self._cache.path, stdin=stdin, config=SETTINGS)
         if not result.ok:
             reason = self._endpoint.quote(result.complaint)
             raise GitFailed(f"git {arguments[0]} failed in the cache {self._cache.path}: {reason}. {REMEDY}")
@@ -182,7 +222,7 @@ class Mirror:
         return result
 
     def _run(self, *arguments: str, stdin: str = "", timeout: float = TIMEOUT) -> Result:
-        config = [*_SETTINGS, *self._endpoint.config()]
+        config = [*SETTINGS, *self._endpoint.config()]
         self._on_request("git")
         return run_git(
             *arguments, git_dir=self._cache.path, stdin=stdin.encode(), config=config, timeout=timeout

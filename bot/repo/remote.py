@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bot.core.errors import PoolwardenError
 from bot.repo.process import Result, run_git
+from bot.repo.refusals import obstacle
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[^/:]+:")
 _NO_REPOSITORY = "not a git repository"
@@ -25,7 +26,7 @@ def resolve_remote(target: str) -> tuple[str, str]:
         raise PoolwardenError(f"{path} is not a folder. Give a clone, a bare repository or a URL.")
     found = run_git("-C", str(path), "rev-parse", "--is-bare-repository", "--absolute-git-dir")
     if not found.ok:
-        raise _clone_error(path, found)
+        raise clone_error(path, found)
     bare, _, git_dir = found.text.removesuffix("\n").partition("\n")
     if bare == "true":
         return git_dir, ""
@@ -45,7 +46,7 @@ def locate_clone(path: Path) -> tuple[str | None, str]:
     if not found.ok:
         if _NO_REPOSITORY in found.complaint:
             return None, ""
-        raise _clone_error(path, found)
+        raise clone_error(path, found)
     top, _, prefix = found.text.removesuffix("\n").partition("\n")
     origin = run_git("-C", top, "remote", "get-url", "origin").text.removesuffix("\n")
     if origin and not is_url(origin):
@@ -58,10 +59,12 @@ def _real(path: str, start: str = "") -> Path:
     return Path(os.path.realpath(Path(start, os.path.expanduser(path))))  # noqa: PTH111
 
 
-def _clone_error(path: Path, found: Result) -> PoolwardenError:
+def clone_error(path: Path, found: Result) -> PoolwardenError:
     if _NO_REPOSITORY in found.complaint:
         return PoolwardenError(
             f"{path} is not in a Git repository. Give a clone, a bare repository or a URL."
         )
     reason = " ".join(found.complaint.removeprefix("fatal: ").split()).rstrip(".")
-    return PoolwardenError(f"Git can't use {path}: {reason}. Run this again once `git status` works there.")
+    cause = obstacle(found.complaint)
+    remedy = cause.remedy if cause else "Run this again once `git status` works there."
+    return PoolwardenError(f"Git can't use {path}: {reason}. {remedy}")

@@ -1,9 +1,11 @@
 """The Git port, over a bare cache clone of the remote. No work tree is ever read or written."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from bot.core.errors import PoolwardenError
+from bot.core.model.catalog import Settings
+from bot.core.model.committer import DEFAULT_COMMITTER
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.state import State
 from bot.core.ports.clock import Clock
@@ -13,12 +15,13 @@ from bot.core.ports.specs import Tree
 from bot.repo.branches import view_heads
 from bot.repo.cache import Cache
 from bot.repo.endpoint import Endpoint
-from bot.repo.history import commits_since
+from bot.repo.history import commits_since, earlier_settings
 from bot.repo.holds_branch import HoldsBranch
 from bot.repo.layout import HEADS, NAMESPACE, Layout
 from bot.repo.lease import Lease
 from bot.repo.merges import GitMerges
 from bot.repo.mirror import Mirror, RemoteRefs
+from bot.repo.signing import SigningKey
 from bot.repo.state_branch import StateBranch
 from bot.repo.tree import CommitTree
 from bot.repo.view import RemoteView
@@ -36,20 +39,26 @@ class GitRepository:
         token: Callable[[], str] | None = None,
         lease_ttl: float = 300,
         on_request: OnRequest = ignore_request,
+        signing_key: SigningKey | None = None,
+        read_settings: Callable[[Tree], Settings | None] = lambda tree: Settings(),
     ) -> None:
+        """`read_settings` gives None for settings that are broken."""
         if not lease_ttl > 0:
             raise PoolwardenError("The lease must last some time. Set POOLWARDEN_LEASE_TTL to 5m, say.")
         self._endpoint = Endpoint(remote, token)
         self._layout = Layout(root)
         self._clock = clock
         self._lease_ttl = lease_ttl
-        self._mirror = Mirror(self._endpoint, Cache(cache_dir, self._endpoint.url), on_request)
+        self._mirror = Mirror(self._endpoint, Cache(cache_dir, self._endpoint.url), on_request, signing_key)
         self._state = StateBranch(self._mirror, self._layout.state_ref)
         self.holds = HoldsBranch(self._mirror, self._layout.holds_ref, clock)
         self.merges = GitMerges(self._mirror, self._layout.folder)
         self._tree: CommitTree | None = None
         self._views: dict[tuple[str, str], BranchView] = {}
         """By base commit and head."""
+        self._read_settings = read_settings
+        self._committer_from: str | None = None
+        self._notes: list[str] = []
 
     @property
     def root(self) -> str:
@@ -73,12 +82,28 @@ class GitRepository:
         branches = self._layout.topics(listing.refs)
         self._download_stored(listing, HEADS + base_branch, *map(self._layout.ref, branches))
         tree = self._tree_of(commit)
-        if self._layout.root and tree.empty:
-            raise PoolwardenError(
-                f"The branch {base_branch} has no folder {self._layout.root}. Push it, or correct --root."
-            )
+        if self._layout.root and not tree.under("pools"):
+            self._check_root(base_branch, tree)
+        self.use_committer_of(tree)
         state, holds = self._load_stored(listing)
         return Snapshot(base_branch, commit, tree, state, branches, holds)
+
+    def use_committer_of(self, base: CommitTree) -> None:
+        """While the settings are broken, the last sound ones say who commits, so that holds still work."""
+        if base.commit == self._committer_from:
+            return
+        settings = self._read_settings(base)
+        if settings is None:
+            earlier = earlier_settings(self._mirror, self._layout.folder, base.commit)
+            settings = next(filter(None, (self._read_settings(self.tree(each)) for each in earlier)), None)
+        self._mirror.committer = settings.committer if settings else DEFAULT_COMMITTER
+        self._committer_from = base.commit
+
+    def take_notes(self) -> list[str]:
+        """Refusals that the bot has got round since the last call, and that a person should know of."""
+        notes = self._notes.copy()
+        self._notes.clear()
+        return notes
 
     def read_state(self) -> State:
         return self.read_stored()[0]
@@ -111,11 +136,22 @@ class GitRepository:
         self._mirror.tidy()
         lease = Lease(self._mirror, self._layout.lease_ref, self._clock, self._lease_ttl)
         lease.acquire()
-        return GitWriter(lease, self._layout, self._state, self._tree_of)
+        return GitWriter(lease, self._layout, self._state, self._tree_of, self._notes.append)
 
     def close(self) -> None:
         """Free the cache for another process."""
         self._mirror.close()
+
+    def _check_root(self, branch: str, tree: CommitTree) -> None:
+        root, whole = self._layout.root, CommitTree(self._mirror, tree.commit, "")
+        for path in (root, *map(str, PurePosixPath(root).parents)):
+            if (entry := whole.entry(path)) and not entry.regular:
+                raise PoolwardenError(
+                    f"On the branch {branch}, {path} is a link or a submodule, and those are never followed. "
+                    "Give the real folder, or the submodule's own repository."
+                )
+        if tree.empty:
+            raise PoolwardenError(f"The branch {branch} has no folder {root}. Push it, or correct --root.")
 
     def _download_stored(self, listing: RemoteRefs, *also: str) -> None:
         refs = [self._layout.state_ref, self._layout.holds_ref, *also]

@@ -1,6 +1,5 @@
 """One root's files in one commit: listed once, and read in bulk."""
 
-import hashlib
 import posixpath
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
@@ -8,7 +7,7 @@ from typing import Protocol
 
 from bot.core.errors import EditError, PoolwardenError
 from bot.core.ports.specs import Entry
-from bot.repo.commits import REGULAR, File
+from bot.repo.commits import REGULAR, File, blob_id
 
 
 class ObjectStore(Protocol):
@@ -69,7 +68,7 @@ class CommitTree:
         return {
             self._folder + path: File(content, self._modes.get(path, REGULAR))
             for path, content in files.items()
-            if not self.holds(self._folder + path, _blob_id(content))
+            if not self.holds(self._folder + path, blob_id(content))
         }
 
     def _check_writable(self, path: str) -> None:
@@ -80,7 +79,3 @@ class CommitTree:
             or (not entry.regular if entry else any(name.startswith(f"{path}/") for name in self._entries))
         ):
             raise EditError(f"{path} is not a regular file within the root, so it can't be written.")
-
-
-def _blob_id(content: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()

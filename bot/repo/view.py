@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from bot.core.errors import PoolwardenError
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.state import State
-from bot.core.ports.specs import Tree
 from bot.repo.holds_branch import HoldsBranch
 from bot.repo.holds_log import HoldsStep, holds_at, holds_steps
 from bot.repo.layout import HEADS, NAMESPACE, Layout
@@ -47,9 +46,27 @@ class RemoteView:
             for ref in states
         )
 
-    def tree(self, branch: str | None = None) -> Tree:
+    @property
+    def default_branch(self) -> str:
+        return self._default_branch(self._listing)
+
+    def head(self, branch: str) -> str | None:
+        return self._listing.refs.get(HEADS + branch)
+
+    def branches_in_the_way(self) -> list[str]:
+        """Git can't hold a branch beside one whose name continues it."""
+        layout = self._layout
+        own = (layout.state_ref, layout.holds_ref, layout.ref("names"))
+        drift = f"{layout.ref('drift')}/"
+        return [
+            ref.removeprefix(HEADS)
+            for ref in self._listing.refs
+            if drift.startswith(f"{ref}/") or ref.startswith(tuple(f"{each}/" for each in own))
+        ]
+
+    def tree(self, branch: str | None = None) -> CommitTree:
         """None means the remote's default branch."""
-        branch = branch or self._default_branch(self._listing)
+        branch = branch or self.default_branch
         head = self._download(HEADS + branch)
         if head is None:
             raise PoolwardenError(

@@ -3,24 +3,31 @@
 from collections.abc import Callable, Mapping
 from urllib.parse import quote
 
-from bot.core.errors import EditError
+from bot.core.errors import BranchProtected, EditError
 from bot.core.model.state import State
 from bot.core.ports.repo import Snapshot
 from bot.repo.commits import FINGERPRINT_TRAILER, Draft
 from bot.repo.layout import HEADS, Layout
 from bot.repo.lease import BranchUpdate, Lease
+from bot.repo.mirror import PushDeclined
 from bot.repo.state_branch import StateBranch
 from bot.repo.tree import CommitTree
 
 
 class GitWriter:
     def __init__(
-        self, lease: Lease, layout: Layout, state: StateBranch, tree_of: Callable[[str], CommitTree]
+        self,
+        lease: Lease,
+        layout: Layout,
+        state: StateBranch,
+        tree_of: Callable[[str], CommitTree],
+        on_note: Callable[[str], None] = lambda note: None,
     ) -> None:
         self._lease = lease
         self._layout = layout
         self._state = state
         self._tree_of = tree_of
+        self._on_note = on_note
 
     def check(self) -> None:
         self._lease.check()
@@ -31,7 +38,13 @@ class GitWriter:
     def commit_to_base(self, snapshot: Snapshot, files: Mapping[str, bytes], message: str) -> None:
         if changes := self._tree_of(snapshot.commit).changes(files):
             draft = Draft(message, snapshot.commit, changes)
-            self._lease.push(BranchUpdate(HEADS + snapshot.base_branch, snapshot.commit, draft))
+            try:
+                self._lease.push(BranchUpdate(HEADS + snapshot.base_branch, snapshot.commit, draft))
+            except BranchProtected as refusal:
+                # A pull request follows, which a rule about signatures or addresses will stop too.
+                if isinstance(refusal.__cause__, PushDeclined) and not refusal.__cause__.protected:
+                    self._on_note(f"{refusal} Until then, names are proposed instead.")
+                raise
         else:
             self._lease.check()
 

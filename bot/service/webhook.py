@@ -8,16 +8,19 @@ import math
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Final, NamedTuple
 from urllib.parse import parse_qs
 
+from bot.core.model.committer import DEFAULT_COMMITTER, is_sealed
 from bot.core.ports.clock import Clock
 
 SECRET_VARIABLE: Final = "POOLWARDEN_WEBHOOK_SECRET"
 UNSIGNED_PER_MINUTE: Final = 10
 STRANGERS_WAKE_EVERY: Final = 60.0
-BOT_EMAIL: Final = "poolwarden@noreply.invalid"
+BOT_EMAIL: Final = DEFAULT_COMMITTER.email
 _HEADS: Final = "refs/heads/"
 _OWN_BRANCH = re.compile(rf"{_HEADS}poolwarden/(?:roots/[^/]+/)?(?:(?P<holds>holds)|names|drift/.+)")
 _INSIDERS: Final = ("OWNER", "MEMBER", "COLLABORATOR")
@@ -85,8 +88,7 @@ class Webhook:
         ref, default_branch = str(push["ref"]), (push.get("repository") or {}).get("default_branch")
         if own := _OWN_BRANCH.fullmatch(ref):
             # The bot commits holds for people. Its other pushes, and a deletion, are no news to it.
-            committer = (push.get("head_commit") or {}).get("committer") or {}
-            wakes = bool(own["holds"]) or committer.get("email", BOT_EMAIL) != BOT_EMAIL
+            wakes = bool(own["holds"]) or _is_a_persons(push.get("head_commit") or {})
         else:
             wakes = self._is_base(ref, str(default_branch) if default_branch else None)
         return f"{ref.removeprefix(_HEADS)} was pushed." if wakes else None
@@ -119,6 +121,17 @@ class Webhook:
                 log.warning("A webhook was refused: %s", _UNSIGNED.text)
             self._unsigned += 1
             return _UNSIGNED if self._unsigned <= UNSIGNED_PER_MINUTE else _LIMITED
+
+
+def _is_a_persons(commit: Any) -> bool:
+    email = (commit.get("committer") or {}).get("email", BOT_EMAIL)
+    if email == BOT_EMAIL:
+        return False
+    with suppress(KeyError, ValueError):
+        return not is_sealed(
+            commit["message"], email, datetime.fromisoformat(commit["timestamp"]).timestamp()
+        )
+    return True
 
 
 def _closed_proposal(event: Any) -> str | None:

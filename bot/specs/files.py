@@ -15,6 +15,7 @@ Parser: TypeAlias = Callable[[str, bytes], T]
 """From a path and its content. It may raise Unreadable."""
 
 _JUNK_PREFIXES = ("._", ".#")  # macOS resource forks and Emacs locks, which are named after a real file.
+_FILTERS = {b"version https://git-lfs.github.com/spec/": "Git LFS", b"\0GITCRYPT\0": "git-crypt"}
 
 
 def yaml_files(entries: Sequence[Entry]) -> list[Entry]:
@@ -69,6 +70,7 @@ class FileCache:
                 results[entry.path] = content
                 continue
             try:
+                _check_unfiltered(content)
                 results[entry.path] = parser(entry.path, content)
             except Unreadable as error:
                 results[entry.path] = Problem(str(error), entry.path, error.line)
@@ -87,6 +89,16 @@ def _refusal(entry: Entry) -> str | None:
     if entry.size > MAX_FILE_BYTES:
         return f"this file has {entry.size:,} bytes, and the limit is {MAX_FILE_BYTES // MIB} MiB; split it"
     return None
+
+
+def _check_unfiltered(content: bytes) -> None:
+    for start, name in _FILTERS.items():
+        if content.startswith(start):
+            raise Unreadable(
+                f"this file is stored through {name}, which the bot doesn't run; "
+                "take it out of that filter in .gitattributes, and add it again",
+                1,
+            )
 
 
 def _read(tree: Tree, paths: list[str]) -> dict[str, bytes | Problem]:

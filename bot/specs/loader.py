@@ -17,7 +17,7 @@ from bot.specs.section import validate
 from bot.specs.settings_schema import Defaults, SettingsSpec
 from bot.specs.templates import read_template
 
-_SETTINGS_FILES = ("poolwarden.yaml", "poolwarden.yml")
+SETTINGS_FILES = ("poolwarden.yaml", "poolwarden.yml")
 _NO_POOLS = (
     "there is no pools/ folder here; run this in the directory that holds it, "
     "name that directory with --root, or start one with `poolwarden init` and push it"
@@ -67,7 +67,7 @@ class YamlSpecs:
         return edited
 
     def _settings(self, tree: Tree) -> tuple[SettingsSpec | None, list[Problem]]:
-        entries = [entry for name in _SETTINGS_FILES if (entry := tree.entry(name))]
+        entries = [entry for name in SETTINGS_FILES if (entry := tree.entry(name))]
         if not entries:
             return SettingsSpec.model_construct(), []
         if len(entries) > 1:

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from bot.core.cron import parse_cron
 from bot.core.model.catalog import PullRequestSettings, Schedule, Settings
+from bot.core.model.committer import DEFAULT_COMMITTER, Committer
 from bot.specs import scalars, windows
 from bot.specs.document import Data
 from bot.specs.pool_schema import ClusterSpec, RolloutDefaults
@@ -32,6 +33,14 @@ _branch = scalars.matching(
 )
 _reviewer = scalars.matching(r"@?[\w.-]+(?:/[\w.-]+)?", "a user or a team", "write a login, or org/team")
 _login = scalars.matching(r"@?[\w.-]+(?:\[bot\])?", "a user", "write a login; teams aren't looked up")
+_email = scalars.matching(
+    r"(?=.{1,254}$)[\w.+=~%'\[\]-]+@[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?",
+    "an email address",
+    "write one of up to 254 characters, such as bot@example.com",
+)
+_committer = scalars.matching(
+    r"""(?=.*[^ .,:;"'\\])[^<>]{1,100}""", "a name for Git", "use up to 100 characters, without < or >"
+)
 
 
 def _reviewers(value: Data) -> tuple[str, ...]:
@@ -95,6 +104,15 @@ class Commands(Section):
     )
 
 
+class Commits(Section):
+    name: Annotated[str, reads(_committer)] = Field(
+        DEFAULT_COMMITTER.name, description="The name on the bot's commits."
+    )
+    email: Annotated[str, reads(_email)] = Field(
+        DEFAULT_COMMITTER.email, description="Their address. A forge verifies a signature by its account."
+    )
+
+
 class SettingsSpec(Section):
     """Settings for every pool of one root."""
 
@@ -112,6 +130,7 @@ class SettingsSpec(Section):
     defaults: Defaults | None = Field(None, description="Values for pools that leave them out.")
     pull_requests: PullRequests | None = Field(None, description="How pull requests are opened.")
     commands: Commands | None = Field(None, description="Who may give commands in comments.")
+    commits: Commits | None = Field(None, description="Who the bot commits as.")
     dashboard: Annotated[bool, FLAG] = Field(
         Settings().dashboard, description="Whether to keep an issue that lists the pools that need a person."
     )
@@ -128,4 +147,5 @@ class SettingsSpec(Section):
             dashboard=self.dashboard,
             max_deletions_per_pass=self.max_deletions_per_pass,
             commands_allow=self.commands.allow if self.commands else (),
+            committer=Committer(**dict(self.commits or {})),
         )

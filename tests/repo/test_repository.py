@@ -25,7 +25,7 @@ from bot.repo.process import run_git
 from bot.repo.remote import locate_clone, resolve_remote
 from bot.repo.repository import GitRepository
 from bot.sandbox.clock import VirtualClock
-from tests.support.git import Person, git, install_hook, make_bare
+from tests.support.git import Person, git, install_hook
 
 SPEC = "pools/wéb 1.yaml"
 LEASE = "refs/poolwarden/lease"
@@ -33,11 +33,6 @@ LEASE = "refs/poolwarden/lease"
 
 def state(name):
     return State({"id": Record("web", name, Location(Provider.AWS, "eu-west-1"))})
-
-
-@pytest.fixture
-def bare(tmp_path):
-    return make_bare(tmp_path / "fleet.git")
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ import pytest
 import requests
 
 from bot.core.model.catalog import Settings
+from bot.core.model.committer import Committer
 from bot.core.model.outcome import Outcome
-from bot.repo.commits import IDENTITY
+from bot.repo.commits import IDENTITY, Draft, File, import_stream
 from bot.repo.layout import Layout
 from bot.sandbox.clock import VirtualClock
 from bot.service.pass_worker import PassWorker
@@ -98,6 +99,18 @@ def test_holds_and_a_persons_commit_to_a_proposal_wake_the_worker(site, root):
     for ref in (layout.ref("drift/web"), layout.ref("drift/holds"), layout.ref("names")):
         assert [push(ref, email) for email in ("ada@example.com", bot, None)] == [True, False, False]
     assert not push(layout.state_ref, "ada@example.com")
+
+
+def test_the_bots_own_push_under_another_address_is_told_from_an_amend(site):
+    stream = import_stream([Draft("Propose", None, {"a": File(b"")})], 60, Committer(email="ada@example.com"))
+    message = stream.decode()[stream.index(b"Propose") : stream.index(b"\nM 100644")]
+
+    def push(email, at):
+        commit = {"committer": {"email": email}, "message": message, "timestamp": f"1970-01-01T{at}+01:00"}
+        return wakes(site, "push", ref=Layout("").ref("names"), head_commit=commit)
+
+    assert not push("ada@example.com", "01:01:00")
+    assert push("ada@example.com", "01:02:00") and push("bob@example.com", "01:01:00")
 
 
 def test_only_a_new_command_and_a_closed_proposal_wake_the_worker(site, caplog):

@@ -28,6 +28,19 @@ def install_hook(bare, name, script):
     return hook
 
 
+def make_key(path: Path, kind="ed25519", passphrase=""):
+    """Returns the public key."""
+    size = ["-b", "2048"] if kind == "rsa" else []
+    subprocess.run(["ssh-keygen", "-q", "-t", kind, *size, "-N", passphrase, "-f", path], check=True)
+    return path.with_suffix(".pub").read_text().strip()
+
+
+def verify_commits(folder, key: Path, *commits):
+    signers = key.with_suffix(".signers")
+    signers.write_text(f"* {key.with_suffix('.pub').read_text()}")
+    git(folder, "-c", f"gpg.ssh.allowedSignersFile={signers}", "verify-commit", *commits)
+
+
 class Person:
     def __init__(self, remote, folder: Path):
         self.folder = folder

@@ -4,10 +4,11 @@ import os
 import pwd
 import secrets
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -96,7 +97,7 @@ def running_gitea(program: Path):
                 )
                 admin("create", *login, "--must-change-password=false")
                 token = admin("generate-access-token", "-u", name, "--scopes", "all", "--raw").split()[-1]
-                return Gitea(url, token, add_user)
+                return Gitea(url, token, add_user, home / "data/gitea.db")
 
             yield add_user(USER)
         finally:
@@ -111,8 +112,8 @@ def _memory():
 
 
 class Gitea:
-    def __init__(self, url, token, add_user):
-        self.add_user = add_user
+    def __init__(self, url, token, add_user, database):
+        self.add_user, self._database = add_user, database
         self.url, self.api_url, self.token = url, f"{url}/api/v1", token
 
     def request(self, method, path, body=None):
@@ -123,6 +124,12 @@ class Gitea:
         response = self.request(method, path, body)
         assert response.ok, response.text
         return response.json() if response.content else None
+
+    def add_signing_key(self, public_key):
+        """Gitea counts a key once its owner has proved to hold it, which only its web pages offer."""
+        key = self.call("POST", "/user/keys", {"title": secrets.token_hex(4), "key": public_key})
+        with closing(sqlite3.connect(self._database, timeout=30)) as database, database:
+            database.execute("UPDATE public_key SET verified = 1 WHERE id = ?", [key["id"]])
 
     def make_repo(self):
         made = self.call("POST", "/user/repos", {"name": f"fleet-{secrets.token_hex(4)}", "private": True})

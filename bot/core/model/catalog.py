@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bot.core.model.committer import DEFAULT_COMMITTER, Committer
 from bot.core.model.policy import Policy
 from bot.core.model.pool import Pool
 
@@ -48,6 +49,7 @@ class Settings:
     max_deletions_per_pass: int = 3
     commands_allow: tuple[str, ...] = ()
     """Logins whose comments count as commands, besides those with write access."""
+    committer: Committer = DEFAULT_COMMITTER
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from typing import Final
 from bot.app.adapters import Adapters, SystemClock, open_repository
 from bot.app.arguments import root_folder
 from bot.app.checkout import Checkout
+from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Problem
 from bot.core.model.manual_holds import ManualHolds
@@ -23,7 +24,6 @@ from bot.repo.clone import tree_at_fork
 from bot.repo.remote import locate_clone
 from bot.report.commands import AFTER_MERGE
 from bot.report.markdown import render_markdown, titled
-from bot.specs.worktree import WorkTree
 
 _NO_STATE: Final = (
     "With no remote named origin there is no state to say who changed what. "
@@ -69,19 +69,24 @@ def plan_tree(
 
     checkout, state, holds = Checkout.find(path, root), State(), ManualHolds()
     earlier = None if changed_since is None else tree_at_fork(checkout.folder, changed_since)
+    working, remote = WorkingSpecs(checkout), None
     if checkout.origin:
         progress.phase("Reading the state")
         with closing(open_repository(checkout.origin, checkout.root, adapters.clock)) as repository:
-            state, holds = repository.read_stored()
-    ports, present = adapters.ports(progress), (WorkTree(checkout.folder), state, checkout.default_owner())
+            remote = repository.view()
+            state, holds = remote.state(), remote.holds()
+    ports, present = adapters.ports(progress), (working.tree, state, checkout.default_owner())
     options = with_globs_expanded(Options(pools, holds=holds), lambda: ports.specs.load(present[0]))
     if earlier:
         outcome = plan_changes(ports, earlier, *present, options)
     else:
         outcome = engine.plan(ports, *present, options)
+    notes = [*outcome.notes, *working.notes()]
+    if remote and not earlier:  # A branch under review differs from its base on purpose.
+        notes += working.notes_on_base(remote, ports.specs)
     if not checkout.origin and any(pool.changes for pool in outcome.pools):
-        return replace(outcome, notes=(*outcome.notes, _NO_STATE))
-    return outcome
+        notes.append(_NO_STATE)
+    return replace(outcome, notes=tuple(notes))
 
 
 def _comment(folder: Path, number: int, outcome: Outcome) -> None:

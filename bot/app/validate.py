@@ -1,10 +1,13 @@
 """`validate`: the files of a working tree, checked offline."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from bot.app.arguments import root_folder
+from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Problem
+from bot.core.ports.specs import Tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +22,13 @@ class Validation:
 
 
 def run_validate(path: Path, root: str) -> Validation:
+    from bot.app.checkout import Checkout
+    from bot.app.working_specs import WorkingSpecs
     from bot.specs.loader import YamlSpecs
     from bot.specs.worktree import WorkTree
 
-    catalog = YamlSpecs().load(WorkTree(root_folder(path, root)))
+    tree: Tree = WorkTree(root_folder(path, root))
+    with suppress(PoolwardenError):  # Checking files needs no Git.
+        tree = WorkingSpecs(Checkout.find(path, root)).tree
+    catalog = YamlSpecs().load(tree)
     return Validation(tuple(pool.name for pool in catalog.pools), catalog.problems)

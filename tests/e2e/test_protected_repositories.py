@@ -79,3 +79,18 @@ def test_gitea_verifies_every_branch(rig, run, service_program, tmp_path):
         assert "shown only to an administrator" in run("doctor", rig.remote).out
         repo.call("PATCH", "", {"archived": True})
         assert "Unarchive" in run("release", rig.remote, "--all").err
+
+
+@pytest.mark.sweep
+def test_plan_and_validate_leave_out_what_reconcile_cannot_see(rig, run):
+    rig.adopt(ASG, bind=False)
+    rig.person.commit({".gitignore": "local.yaml\n"})
+    (rig.person.folder / "pools/local.yaml").write_text("[")
+
+    planned = run("plan", rig.person.folder)
+
+    assert planned.code == run("validate", rig.person.folder).code == 0
+    assert "pools/local.yaml" in planned.out and "working tree" not in planned.out
+    with (rig.person.folder / "pools/web.yaml").open("a") as spec:
+        spec.write("policy: observe\n")
+    assert "differs in pools/web.yaml" in " ".join(run("plan", rig.person.folder).out.split())

@@ -1,7 +1,7 @@
 """`poolwarden import aws` and `poolwarden import azure`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +17,7 @@ from bot.report.phrases import printable
 from bot.report.text import Line
 
 if TYPE_CHECKING:
-    from bot.app.importing import Imported
+    from bot.app.spec_writer import Imported, Skipped, SpecWriter
 
 app = typer.Typer(help="Write specs for live groups. Changes nothing in the cloud.", no_args_is_help=True)
 
@@ -33,6 +33,25 @@ PathOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The working tree to write to.", show_default=False)
 ]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Print the specs, and write nothing.")]
+PrefixOption = Annotated[
+    str, typer.Option(metavar="TEXT", help="Start each pool's name so, as in prod-web.", show_default=False)
+]
+IntoOption = Annotated[
+    str, typer.Option(metavar="DIR", help="Write to this folder under pools/.", show_default=False)
+]
+PolicyOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The policy of the pools that aren't only observed.")
+]
+ContextOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The kubeconfig context of Kubernetes groups. May hold {cluster}, {region} and {account}.",
+    ),
+]
+SettingsOption = Annotated[
+    bool, typer.Option("--settings", help="Also manage EKS and AKS labels, taints, zones and version.")
+]
 
 
 @app.command()
@@ -44,11 +63,18 @@ def aws(
     path: PathOption = Path(),
     root: RootOption = "",
     dry_run: DryRunOption = False,
+    prefix: PrefixOption = "",
+    into: IntoOption = "",
+    policy: PolicyOption = None,
+    context: ContextOption = None,
+    settings: SettingsOption = False,
 ) -> None:
     """Import a region's Auto Scaling groups and EKS node groups."""
     from bot.app.importing import aws_location
+    from bot.app.spec_writer import SpecOptions, SpecWriter
 
-    _import(aws_location(region, role_arn), names or (), tags or (), path, root, dry_run)
+    writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    _import(aws_location(region, role_arn), names or (), tags or (), writer)
 
 
 @app.command()
@@ -62,37 +88,54 @@ def azure(
     path: PathOption = Path(),
     root: RootOption = "",
     dry_run: DryRunOption = False,
+    prefix: PrefixOption = "",
+    into: IntoOption = "",
+    policy: PolicyOption = None,
+    context: ContextOption = None,
+    settings: SettingsOption = False,
 ) -> None:
     """Import a subscription's scale sets and AKS agent pools."""
     from bot.app.importing import azure_location
+    from bot.app.spec_writer import SpecOptions, SpecWriter
 
-    _import(azure_location(subscription, resource_group), names or (), tags or (), path, root, dry_run)
+    writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    _import(azure_location(subscription, resource_group), names or (), tags or (), writer)
 
 
-def _import(
-    location: Location, names: Sequence[str], tags: Sequence[str], path: Path, root: str, dry_run: bool
-) -> None:
+def _import(location: Location, names: Sequence[str], tags: Sequence[str], writer: "SpecWriter") -> None:
     from bot.app.adoption import GroupFilter
-    from bot.app.importing import Skipped, discover, write_specs
+    from bot.app.importing import discover
 
     if keyless := [tag for tag in tags if not tag.partition("=")[0]]:
         raise PoolwardenError(f"--tag {keyless[0]!r} has no key. Write KEY or KEY=VALUE.")
     with progress() as shown:
-        discovery = discover(location, GroupFilter(names, tags), path, root, shown)
-    added, found, matched = 0, discovery.found, len(discovery.groups)
-    for result in write_specs(discovery, dry_run=dry_run):
+        discovery = discover(location, GroupFilter(names, tags), writer, shown)
+    left_out = discovery.found - len(discovery.candidates) if names or tags else None
+    print_import(writer.write(discovery.candidates), dry_run=writer.options.dry_run, filtered_out=left_out)
+
+
+def print_import(
+    results: Iterable["Imported | Skipped"], *, dry_run: bool, filtered_out: int | None = None
+) -> list["Imported"]:
+    """Prints each result as it comes, then the totals. Returns the specs."""
+    from bot.app.spec_writer import Skipped
+
+    added, skipped = [], 0
+    for result in results:
         if isinstance(result, Skipped):
             print_lines([Line(printable(f"skipped  {_label(result.group)}: {result.reason}"), "yellow")])
+            skipped += 1
         else:
             _print_imported(result, dry_run)
-            added += 1
+            added.append(result)
     summary = (
-        f"{counted(found, 'group')} found: {added} {'to import' if dry_run else 'imported'}, "
-        f"{matched - added} skipped"
+        f"{counted(len(added) + skipped + (filtered_out or 0), 'group')} found: "
+        f"{len(added)} {'to import' if dry_run else 'imported'}, {skipped} skipped"
     )
-    summary += f", {found - matched} filtered out." if names or tags else "."
+    summary += "." if filtered_out is None else f", {filtered_out} filtered out."
     advice = " Check them with `poolwarden plan`, then commit." if added and not dry_run else ""
     print_lines([Line(summary + advice, "bold")])
+    return added
 
 
 def _print_imported(spec: "Imported", dry_run: bool) -> None:

@@ -1,6 +1,8 @@
 """A live group as a short, commented spec that is in sync with it as written."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Final
 
 from bot.core.compare.drift import stale_nodes
 from bot.core.model.fields import SKU, Field, as_names, node_fields
@@ -8,23 +10,43 @@ from bot.core.model.group import Group, Operation
 from bot.core.model.pool import Location
 from bot.core.model.providers import PROVIDERS
 from bot.core.text import counted
+from bot.specs.imported_settings import imported_settings
 from bot.specs.pool_files import read_pool_file
 from bot.specs.rendering import render
 from bot.specs.section import API_VERSION
 
 
-def spec_from_group(name: str, group: Group) -> str:
+@dataclass(frozen=True, slots=True)
+class Extras:
+    """What a spec holds besides the group's own values."""
+
+    comment: str | None = None
+    """The first line."""
+    observe: str | None = None
+    """Why the group is only to be reported on. It overrides `policy`."""
+    policy: str | None = None
+    context: str | None = None
+    settings: bool = False
+
+
+_NO_EXTRAS: Final = Extras()
+_LONGEST_COMMENT: Final = 2000
+
+
+def spec_from_group(name: str, group: Group, extras: Extras = _NO_EXTRAS) -> str:
     """Raises ValueError, with the reason, for a group that no spec can name."""
     lines = [
+        *([_comment(extras.comment)] if extras.comment else ()),
         f"apiVersion: {API_VERSION}",
         "kind: Pool",
         f"name: {render(name)}",
         *_location(group.location),
+        *(_settings(group) if extras.settings else ()),
         f"cloudName: {render(group.name)}",
         *(line for field in node_fields() for line in _node_field(field, group)),
         *_count(group),
-        *_policy(group),
-        *_cluster_hint(group),
+        *_policy(group, extras),
+        *_cluster(group, extras.context),
     ]
     text = "\n".join(lines) + "\n"
     (draft,) = read_pool_file("", text.encode())
@@ -41,13 +63,26 @@ def is_report_only(group: Group) -> bool:
 
 def _comment(text: str) -> str:
     """One line, whatever the cloud put in the text."""
-    return "# " + "".join(letter if letter.isprintable() else " " for letter in text[:300])
+    return "# " + "".join(letter if letter.isprintable() else " " for letter in text[:_LONGEST_COMMENT])
 
 
 def _location(location: Location) -> Iterator[str]:
     keys = {key: getattr(location, name) for key, name in PROVIDERS[location.provider].location_keys.items()}
     yield f"{location.provider}:"
     yield from (f"  {key}: {render(value)}" for key, value in keys.items() if value)
+    if location.account:
+        yield f"  account: {render(location.account)}"
+
+
+def _settings(group: Group) -> Iterator[str]:
+    if settings := dict(imported_settings(group)):
+        yield "  settings:"
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield f"    {key}:"
+            yield from (f"      {render(label)}: {render(text)}" for label, text in value.items())
+        else:
+            yield f"    {key}: {render(value)}"
 
 
 def _node_field(field: Field, group: Group) -> Iterator[str]:
@@ -79,15 +114,19 @@ def _count(group: Group) -> Iterator[str]:
         yield f"count: {group.count}"
 
 
-def _policy(group: Group) -> Iterator[str]:
-    if is_report_only(group):
-        reason = f"It belongs to {group.controller}." if group.controller else group.refusals[Operation.ANY]
+def _policy(group: Group, extras: Extras) -> Iterator[str]:
+    owned = f"It belongs to {group.controller}." if group.controller else group.refusals.get(Operation.ANY)
+    if reason := owned or extras.observe:
         yield _comment(f"Only reported on, never changed. {reason}")
         yield "policy: observe"
+    elif extras.policy:
+        yield f"policy: {render(extras.policy)}"
 
 
-def _cluster_hint(group: Group) -> Iterator[str]:
-    if group.kubernetes and not is_report_only(group):
+def _cluster(group: Group, context: str | None) -> Iterator[str]:
+    if context:
+        yield f"cluster: {{context: {render(context)}}}"
+    elif group.kubernetes and not is_report_only(group):
         yield _comment(
             "Kubernetes nodes: name the kubeconfig context, so that they are drained before removal."
         )

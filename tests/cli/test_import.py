@@ -225,7 +225,7 @@ def test_a_role_is_assumed_and_written_down(rig, imported):
 
     pool = imported(*AWS, "--role-arn", role)["web"]
 
-    assert (pool.name, pool.location.role_arn, pool.count) == ("web-eu-west-1", role, 1)
+    assert (pool.name, pool.location.role_arn, pool.count) == ("web-210987654321", role, 1)
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,11 @@ from bot.cli import (
     status,
     validate,
 )
+from bot.cli.repeats import CheckedGroup
 
 app = typer.Typer(
     name="poolwarden",
+    cls=CheckedGroup,
     help="Keeps cloud node pools equal to their specs in Git.",
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

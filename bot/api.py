@@ -21,7 +21,7 @@ from bot.core.history.events import Event, EventKind, History
 from bot.core.model.author import Author
 from bot.core.model.catalog import Problem
 from bot.core.model.manual_holds import ManualHold
-from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status
+from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status, Unmanaged, UnmanagedGroup
 from bot.core.model.policy import Action
 from bot.core.model.pool import Location, Provider, Source
 from bot.core.model.proposal import ProposalLink, ProposalStatus
@@ -62,6 +62,8 @@ __all__ = [
     "StateUnreadable",
     "Status",
     "TemporaryError",
+    "Unmanaged",
+    "UnmanagedGroup",
     "Validation",
     "history",
     "hold",
@@ -95,6 +97,7 @@ def plan(
     root: str | os.PathLike[str] = "",
     pools: str | Iterable[str] | None = None,
     changed_since: str | None = None,
+    unmanaged: bool = False,
     progress: Progress | None = None,
 ) -> Outcome:
     """Compare a working tree with the cloud, and forecast each change. Changes neither.
@@ -104,12 +107,14 @@ def plan(
     """
     from bot.app.plan import run_plan
 
+    _flag(unmanaged, "unmanaged")
     with system_failures():
         return run_plan(
             Path(_path(path, "path")),
             _path(root, "root"),
             pools=_selection(pools),
             changed_since=None if changed_since is None else _text(changed_since, "changed_since"),
+            unmanaged=unmanaged,
             progress=_progress(progress),
         )
 

@@ -74,15 +74,26 @@ def _meant_by(
             group for group in here if group.name.casefold() in names or group.tags.get(POOL_TAG) == pool.name
         ]
     tagged = [group for group in matches.tagged if group.tags.get(OWNER_TAG) == owner]
+    return [*possibly_bound(pool, matches, owner, State()), *tagged]
+
+
+def possibly_bound(pool: Pool, matches: Matches, owner: str, state: State) -> Sequence[Group]:
+    """The pool's groups. Where a pass would refuse to choose, all that it would choose from."""
     try:
-        return [*bind(pool, matches, owner, State()).groups, *tagged]
+        return bind(pool, matches, owner, state).groups
     except PoolwardenError:
+        tagged = (group for group in matches.tagged if group.tags.get(OWNER_TAG, owner) == owner)
         return [*matches.named.values(), *matches.aliased, *tagged]
 
 
 def may_be(one: Location, other: Location) -> bool:
     """Whether the two could be the same place: one that names no account could be in any."""
     return _place(one) == _place(other) and len({_account(one), _account(other)} - {None}) < 2
+
+
+def spelled(name: str, location: Location) -> str:
+    """Equal for two names that the location's cloud takes for one."""
+    return name.casefold() if PROVIDERS[location.provider].names_ignore_case else name
 
 
 def _place(location: Location) -> str:
@@ -122,7 +133,9 @@ def pool_names(
     for pool in pools:
         name = pool.name.casefold()
         namesakes[name].add(pool.location)
-        if name.startswith(f"{(stem := prefix + _slug(pool.cloud_name or name))}-"):
+        # An earlier import may have told it from its own namesakes already.
+        stem = prefix + _slug(pool.cloud_name or name)
+        if name.startswith(f"{stem}-"):
             namesakes[stem].add(pool.location)
     taken, names = {name.casefold() for name in in_use}, {}
     for group in sorted(
@@ -139,9 +152,16 @@ def _stem(group: Group, prefix: str) -> str:
     with suppress(ValueError):
         tagged = scalars.name(group.tags.get(POOL_TAG))
         return tagged if tagged.startswith(prefix) else scalars.name(prefix + tagged)
-    # aks-engine calls a Windows pool's scale set 1234k8s01, and keeps the pool's name in a tag.
-    alias = _tag_values(group, "poolName") if group.location.provider is Provider.AZURE else ()
-    return _slug(prefix + _slug(next(filter(None, alias), group.name)))
+    return _slug(prefix + _slug(alias_of(group) or group.name))
+
+
+def alias_of(group: Group) -> str | None:
+    """aks-engine calls a Windows pool's scale set 1234k8s01, and keeps the pool's name in a tag."""
+    return (
+        next(iter(_tag_values(group, "poolName")), None)
+        if group.location.provider is Provider.AZURE
+        else None
+    )
 
 
 def _pool_names(group: Group, stem: str, namesakes: Collection[Location]) -> Iterator[str]:

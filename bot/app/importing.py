@@ -1,18 +1,32 @@
 """`import`: finds live groups, and writes a spec for each that no pool describes. It only reads the cloud."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import Final, TypeVar
 
 from bot.app.adapters import Adapters, SystemClock
 from bot.app.adoption import GroupFilter, pools_by_group, skip_reasons
-from bot.app.spec_writer import Candidate, SpecWriter
+from bot.app.listing import Listings, failures_in, groups_in, list_groups
+from bot.app.spec_writer import Candidate, Imported, SpecWriter
+from bot.app.terraform_signs import terraform_sign
 from bot.core.errors import PoolwardenError
-from bot.core.model.pool import Location, Provider
+from bot.core.model.group import Group
+from bot.core.model.pool import Location, Pool, Provider
+from bot.core.model.providers import with_account
 from bot.core.ports.wording import Progress
+from bot.core.text import counted, listed
 from bot.engine.pools.observer import Observer
 from bot.specs.document import Data, Document
 from bot.specs.location_schema import AwsBlock, AzureBlock
 from bot.specs.section import SectionT, validate
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+MOST_LOCATIONS: Final = 1000
+_NO_RESOURCE_GROUP: Final = "ResourceGroupNotFound"
+"""Azure's own code, which the error quotes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,14 +35,34 @@ class Discovery:
     """How many groups there are, before the filter."""
     candidates: Sequence[Candidate]
     """Those that match the filter."""
+    failures: Sequence[str]
+    """One for each location that couldn't be listed."""
 
 
-def aws_location(region: str, role_arn: str | None) -> Location:
-    keys: dict[str, Data] = {"region": region}
-    return _block(AwsBlock, keys if role_arn is None else keys | {"roleArn": role_arn}).location()
+def aws_locations(regions: Sequence[str], role_arns: Sequence[str]) -> list[Location]:
+    """Every region under every role."""
+    return [
+        _block(
+            AwsBlock, {"region": region} if role is None else {"region": region, "roleArn": role}
+        ).location()
+        for role, region in _pairs(role_arns or [None], regions)
+    ]
 
 
-def azure_location(subscription: str, resource_group: str | None) -> Location:
+def azure_locations(subscriptions: Sequence[str], resource_groups: Sequence[str]) -> list[Location]:
+    """Every resource group in every subscription."""
+    return [_azure_location(*pair) for pair in _pairs(subscriptions, resource_groups or [None])]
+
+
+def _pairs(wider: Sequence[A], narrower: Sequence[B]) -> list[tuple[A, B]]:
+    if (number := len(wider) * len(narrower)) > MOST_LOCATIONS:
+        raise PoolwardenError(
+            f"That makes {number:,} locations, and the limit is {MOST_LOCATIONS:,}. Import in several runs."
+        )
+    return list(product(wider, narrower))
+
+
+def _azure_location(subscription: str, resource_group: str | None) -> Location:
     # A spec needs a resource group, and a search doesn't.
     group = "any" if resource_group is None else resource_group
     block = _block(AzureBlock, {"subscription": subscription, "resourceGroup": group})
@@ -46,12 +80,62 @@ def _block(schema: type[SectionT], keys: dict[str, Data]) -> SectionT:
     return block
 
 
-def discover(location: Location, wanted: GroupFilter, writer: SpecWriter, progress: Progress) -> Discovery:
-    adapters = Adapters(SystemClock())
-    progress.phase("Listing the groups")
-    found = adapters.cloud(location.provider).discover(location)
+def discover(
+    locations: Sequence[Location], wanted: GroupFilter, writer: SpecWriter, progress: Progress
+) -> Discovery:
+    ports, pools = Adapters(SystemClock()).ports(progress), writer.catalog.pools
+    listings = _without_strays(list_groups(ports, locations))
+    found = groups_in(listings)
     groups = list(filter(wanted.matches, found))
-    known = pools_by_group(groups, writer.catalog.pools, Observer(adapters.ports(progress)), writer.owner)
-    described = {group: f"pool {pool} describes it" for group, pool in known.items()}
-    reasons = skip_reasons(found, writer.owner) | described
-    return Discovery(len(found), [Candidate(group, skip=reasons.get(group.id)) for group in groups])
+    by_name = {pool.name: pool for pool in pools}
+    known = pools_by_group(groups, pools, Observer(ports), writer.owner)
+    reasons = skip_reasons(found, writer.owner) | {
+        group.id: _described_by(by_name[known[group.id]], group) for group in groups if group.id in known
+    }
+    candidates = [
+        Candidate(group, observe=_why_observed(group), skip=reasons.get(group.id)) for group in groups
+    ]
+    return Discovery(len(found), candidates, failures_in(listings))
+
+
+def _without_strays(listings: Listings) -> Listings:
+    """Of several subscriptions, one that has a resource group is enough."""
+    absent = {
+        at
+        for at, found in listings.items()
+        if isinstance(found, PoolwardenError) and _NO_RESOURCE_GROUP in str(found)
+    }
+    elsewhere = {at.resource_group for at in listings.keys() - absent}
+    return {
+        at: found for at, found in listings.items() if not (at in absent and at.resource_group in elsewhere)
+    }
+
+
+def _described_by(pool: Pool, group: Group) -> str:
+    if group.location.account and not with_account(pool.location, None).account:
+        return (
+            f"pool {pool.name} describes it; if that means another account's group, add `account` to its spec"
+        )
+    return f"pool {pool.name} describes it"
+
+
+def _why_observed(group: Group) -> str | None:
+    sign = terraform_sign(group)
+    return sign and f"Terraform seems to manage it, by {sign}."
+
+
+def advice(specs: Sequence[Imported], pools: Sequence[Pool]) -> Iterator[str]:
+    """What to know about these new specs, beside the `pools` that were there."""
+    if made := [spec for spec in specs if terraform_sign(spec.group)]:
+        yield (
+            f"Terraform seems to manage {counted(len(made), 'group')}, and its next apply would undo the "
+            "bot's changes. So those have `policy: observe`, whatever --policy says. To share one or hand it "
+            "over, see docs/terraform.md in poolwarden's manual."
+        )
+    locations = [*(pool.location for pool in pools), *(spec.group.location for spec in specs)]
+    accounts = sorted({at.account for at in locations if at.account and not at.role_arn})
+    if specs and len(accounts) > 1:
+        yield (
+            f"Specs with no roleArn name the accounts {listed(accounts)}, and one run has the credentials of "
+            "only one. Add roleArn to the others' specs, or give each account its own --root."
+        )

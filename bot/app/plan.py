@@ -9,6 +9,7 @@ from typing import Final
 from bot.app.adapters import Adapters, SystemClock, open_repository
 from bot.app.arguments import root_folder
 from bot.app.checkout import Checkout
+from bot.app.unmanaged import with_unmanaged
 from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Problem
@@ -39,11 +40,14 @@ def run_plan(
     changed_since: str | None,
     progress: Progress,
     comment: int | None = None,
+    unmanaged: bool = False,
 ) -> Outcome:
     """No `pools` means all. `comment` is the number of the pull request to keep the plan on."""
     folder = root_folder(path, root)
     try:
-        outcome = plan_tree(Adapters(SystemClock()), path, root, pools, progress, changed_since)
+        outcome = plan_tree(
+            Adapters(SystemClock()), path, root, pools, progress, changed_since, unmanaged=unmanaged
+        )
     except PoolwardenError as error:
         if comment:  # An earlier plan mustn't be left to speak for this commit.
             with suppress(PoolwardenError):
@@ -65,8 +69,9 @@ def plan_tree(
     pools: frozenset[str],
     progress: Progress,
     changed_since: str | None = None,
+    *,
+    unmanaged: bool = False,
 ) -> Outcome:
-
     checkout, state, holds = Checkout.find(path, root), State(), ManualHolds()
     earlier = None if changed_since is None else tree_at_fork(checkout.folder, changed_since)
     working, remote = WorkingSpecs(checkout), None
@@ -81,6 +86,8 @@ def plan_tree(
         outcome = plan_changes(ports, earlier, *present, options)
     else:
         outcome = engine.plan(ports, *present, options)
+    if unmanaged:
+        outcome = with_unmanaged(outcome, ports, *present, options.pools)
     notes = [*outcome.notes, *working.notes()]
     if remote and not earlier:  # A branch under review differs from its base on purpose.
         notes += working.notes_on_base(remote, ports.specs)

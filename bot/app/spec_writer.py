@@ -7,14 +7,13 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple, TypeVar
 
-from bot.app.adoption import file_name, may_be, pool_names
+from bot.app.adoption import file_name, may_be, pool_names, spelled
 from bot.app.checkout import Checkout
 from bot.app.contexts import check_context, contexts_of
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.group import Group
 from bot.core.model.pool import Pool
-from bot.core.model.providers import PROVIDERS
 from bot.specs import scalars
 from bot.specs.from_group import Extras, is_report_only, spec_from_group
 from bot.specs.loader import YamlSpecs
@@ -90,13 +89,9 @@ class SpecWriter:
 
     def pool_naming(self, group: Group) -> Pool | None:
         """The pool whose spec names the group, as far as can be told without the cloud."""
-        spelled = str.casefold if PROVIDERS[group.location.provider].names_ignore_case else str
-        named = (
-            pool
-            for pool in self.catalog.pools
-            if spelled(pool.cloud_name or pool.name) == spelled(group.name)
-        )
-        return next((pool for pool in named if may_be(pool.location, group.location)), None)
+        at, name = group.location, spelled(group.name, group.location)
+        named = (pool for pool in self.catalog.pools if spelled(pool.cloud_name or pool.name, at) == name)
+        return next((pool for pool in named if may_be(pool.location, at)), None)
 
     def write(self, candidates: Sequence[Candidate]) -> Iterator[Imported | Skipped]:
         """Yields what became of each group, as it goes. The groups' ids must differ."""

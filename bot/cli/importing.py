@@ -1,6 +1,7 @@
 """`poolwarden import aws` and `poolwarden import azure`."""
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,32 +57,12 @@ SettingsOption = Annotated[
 
 @app.command()
 def aws(
-    region: Annotated[str, typer.Option(help="The region, such as eu-west-1.")],
-    role_arn: Annotated[str | None, typer.Option(metavar="ARN", help="A role to assume.")] = None,
-    names: NameOption = None,
-    tags: TagOption = None,
-    path: PathOption = Path(),
-    root: RootOption = "",
-    dry_run: DryRunOption = False,
-    prefix: PrefixOption = "",
-    into: IntoOption = "",
-    policy: PolicyOption = None,
-    context: ContextOption = None,
-    settings: SettingsOption = False,
-) -> None:
-    """Import a region's Auto Scaling groups and EKS node groups."""
-    from bot.app.importing import aws_location
-    from bot.app.spec_writer import SpecOptions, SpecWriter
-
-    writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
-    _import(aws_location(region, role_arn), names or (), tags or (), writer)
-
-
-@app.command()
-def azure(
-    subscription: Annotated[str, typer.Option(metavar="ID", help="The subscription's id.")],
-    resource_group: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this resource group.")
+    region: Annotated[
+        list[str], typer.Option(metavar="NAME", help="A region, such as eu-west-1. May be repeated.")
+    ],
+    role_arn: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ARN", help="A role to assume. May be repeated, for several accounts."),
     ] = None,
     names: NameOption = None,
     tags: TagOption = None,
@@ -94,24 +75,66 @@ def azure(
     context: ContextOption = None,
     settings: SettingsOption = False,
 ) -> None:
-    """Import a subscription's scale sets and AKS agent pools."""
-    from bot.app.importing import azure_location
+    """Import Auto Scaling groups and EKS node groups."""
+    from bot.app.importing import aws_locations
     from bot.app.spec_writer import SpecOptions, SpecWriter
 
     writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
-    _import(azure_location(subscription, resource_group), names or (), tags or (), writer)
+    _import(aws_locations(_each(region), _each(role_arn)), names or (), tags or (), writer)
 
 
-def _import(location: Location, names: Sequence[str], tags: Sequence[str], writer: "SpecWriter") -> None:
+@app.command()
+def azure(
+    subscription: Annotated[
+        list[str], typer.Option(metavar="ID", help="A subscription's id. May be repeated.")
+    ],
+    resource_group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this resource group. May be repeated.")
+    ] = None,
+    names: NameOption = None,
+    tags: TagOption = None,
+    path: PathOption = Path(),
+    root: RootOption = "",
+    dry_run: DryRunOption = False,
+    prefix: PrefixOption = "",
+    into: IntoOption = "",
+    policy: PolicyOption = None,
+    context: ContextOption = None,
+    settings: SettingsOption = False,
+) -> None:
+    """Import scale sets and AKS agent pools."""
+    from bot.app.importing import azure_locations
+    from bot.app.spec_writer import SpecOptions, SpecWriter
+
+    writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    _import(azure_locations(_each(subscription), _each(resource_group)), names or (), tags or (), writer)
+
+
+def _each(values: Sequence[str] | str | None) -> Sequence[str]:
+    """A caller in Python may still give a single string."""
+    return [values] if isinstance(values, str) else values or ()
+
+
+def _import(
+    locations: Sequence[Location], names: Sequence[str], tags: Sequence[str], writer: "SpecWriter"
+) -> None:
     from bot.app.adoption import GroupFilter
-    from bot.app.importing import discover
+    from bot.app.importing import advice, discover
 
     if keyless := [tag for tag in tags if not tag.partition("=")[0]]:
         raise PoolwardenError(f"--tag {keyless[0]!r} has no key. Write KEY or KEY=VALUE.")
     with progress() as shown:
-        discovery = discover(location, GroupFilter(names, tags), writer, shown)
+        discovery = discover(locations, GroupFilter(names, tags), writer, shown)
     left_out = discovery.found - len(discovery.candidates) if names or tags else None
-    print_import(writer.write(discovery.candidates), dry_run=writer.options.dry_run, filtered_out=left_out)
+    if discovery.found or not discovery.failures:
+        results = writer.write(discovery.candidates)
+        specs = print_import(results, dry_run=writer.options.dry_run, filtered_out=left_out)
+        for note in advice(specs, writer.catalog.pools):
+            print_lines([Line(f"Note: {note}")])
+    for failure in discovery.failures:
+        print(f"error: {printable(failure)}", file=sys.stderr)
+    if discovery.failures:
+        raise typer.Exit(1)
 
 
 def print_import(

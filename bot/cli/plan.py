@@ -28,6 +28,10 @@ def plan(
         int | None, typer.Option(metavar="PR", min=1, help="Keep the plan as a comment on this pull request.")
     ] = None,
     github: GitHubOption = False,
+    unmanaged: Annotated[
+        bool,
+        typer.Option("--unmanaged", help="Also list the groups in the specs' locations that no pool names."),
+    ] = False,
 ) -> None:
     """Compare a working tree with the cloud, and say what would happen. Changes neither."""
     from bot.app.plan import run_plan
@@ -40,6 +44,7 @@ def plan(
             changed_since=changed_since,
             progress=shown,
             comment=comment,
+            unmanaged=unmanaged,
         )
     print_outcome(outcome, form)
     if github:

@@ -7,7 +7,7 @@ from bot.core.durations import iso_time
 from bot.core.model.author import Author
 from bot.core.model.catalog import Problem
 from bot.core.model.manual_holds import ManualHold
-from bot.core.model.outcome import Forecast, Outcome, PoolOutcome
+from bot.core.model.outcome import Forecast, Outcome, PoolOutcome, Unmanaged
 from bot.core.model.pool import Location
 from bot.core.model.proposal import ProposalLink
 
@@ -20,6 +20,7 @@ def render_json(outcome: Outcome) -> str:
         "notes": outcome.notes,
         "namesProposal": outcome.names_proposal and _link(outcome.names_proposal),
         "commit": outcome.commit,
+        "unmanaged": outcome.unmanaged and _unmanaged(outcome.unmanaged),
     }
     return as_json(document)
 
@@ -70,6 +71,20 @@ def _location(location: Location) -> dict[str, Any]:
         "resourceGroup": location.resource_group,
         "cluster": location.cluster,
     }
+
+
+def _unmanaged(unmanaged: Unmanaged) -> dict[str, Any]:
+    groups = [
+        {
+            "cloudName": group.name,
+            "location": _location(group.location),
+            "nodes": group.nodes,
+            "owner": group.owner,
+            "controller": group.controller,
+        }
+        for group in unmanaged.groups
+    ]
+    return {"complete": unmanaged.complete, "groups": groups}
 
 
 def author_json(author: Author) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from bot.core.model.outcome import Change, Outcome, PoolOutcome, Status
 from bot.core.model.proposal import ProposalLink
 from bot.core.text import counted
 from bot.report import phrases
+from bot.report.unmanaged import unmanaged_facts, unmanaged_heading
 
 # Words that GitHub acts on (mentions, references, links, HTML) are safe only inside a code span.
 _ACTIVE = re.compile(
@@ -59,6 +60,12 @@ def render_markdown(outcome: Outcome) -> str:
     blocks.append("\n".join(remarks))
     for pool in filter(phrases.needs_a_mention, outcome.pools):
         blocks += pool_blocks(pool)
+    if unmanaged := outcome.unmanaged:
+        rows = (
+            f"- {code(each.name)} in {code(str(each.location))}: {prose(unmanaged_facts(each))}"
+            for each in unmanaged.groups
+        )
+        blocks += [f"### {unmanaged_heading(unmanaged)}", "\n".join(rows)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -8,6 +8,7 @@ from bot.core.model.outcome import APPLYING, REVERTING, Change, Outcome, PoolOut
 from bot.core.model.policy import Action
 from bot.core.text import counted
 from bot.report import phrases
+from bot.report.unmanaged import unmanaged_facts, unmanaged_heading
 
 STATUS_STYLES: Mapping[Status, str] = {
     Status.SYNCED: "green",
@@ -34,6 +35,12 @@ def _lines(outcome: Outcome) -> Iterator[Line]:
     shown = {pool.message for pool in outcome.pools if pool.status is Status.ERROR}
     for pool in filter(phrases.needs_a_mention, outcome.pools):
         yield from _pool(pool)
+        yield Line("")
+    if unmanaged := outcome.unmanaged:
+        yield Line(unmanaged_heading(unmanaged), "bold")
+        yield from (
+            Line(f"  {each.name}  ({each.location}): {unmanaged_facts(each)}") for each in unmanaged.groups
+        )
         yield Line("")
     if link := outcome.names_proposal:
         yield Line(f"Names: {phrases.proposal_standing(link)}{f' ({link.url})' if link.url else ''}")

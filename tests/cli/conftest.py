@@ -1,3 +1,4 @@
 from tests.support.commands import run
+from tests.support.importing import imported, tree
 
-__all__ = ["run"]
+__all__ = ["imported", "run", "tree"]

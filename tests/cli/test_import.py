@@ -1,48 +1,15 @@
-import json
-
 import pytest
 
 from bot.core.model.group import OWNER_TAG, POOL_TAG
 from bot.core.observed.marks import PREDECESSOR_TAG, SURGE_TAG
-from bot.sandbox.azure.arm import SUBSCRIPTION, subnet_id
-from bot.specs.loader import YamlSpecs
-from bot.specs.worktree import WorkTree
+from bot.sandbox.aws.service import ACCOUNT
+from bot.sandbox.azure.arm import subnet_id
 from tests.support import kinds
 from tests.support.commands import files_under
+from tests.support.importing import AWS, AZURE, write_spec
 from tests.support.moto import moto_server
 
-AWS = ("import", "aws", "--region", "eu-west-1")
-AZURE = ("import", "azure", "--subscription", SUBSCRIPTION)
 OURS = {OWNER_TAG: "acme"}
-
-
-@pytest.fixture
-def tree(tmp_path, monkeypatch):
-    folder = tmp_path / "tree"
-    (folder / "pools").mkdir(parents=True)
-    (folder / "poolwarden.yaml").write_text("owner: acme\n")
-    monkeypatch.chdir(folder)
-    return folder
-
-
-@pytest.fixture
-def imported(run, tree):
-    """Runs an import, shows that plan finds all in sync, and gives the pools by their cloud names."""
-
-    def imported(*arguments):
-        done = run(*arguments)
-        assert (done.code, done.err) == (0, "")
-        planned = run("plan", "--format", "json", "--detailed-exitcode")
-        assert planned.code == 0, planned.out
-        pools = YamlSpecs().load(WorkTree(tree)).pools
-        assert len(json.loads(planned.out)["pools"]) == len(pools)
-        return {pool.cloud_name: pool for pool in pools}
-
-    return imported
-
-
-def write_spec(tree, name, rest):
-    (tree / f"pools/{name}.yaml").write_text(f"apiVersion: poolwarden/v1\nkind: Pool\nname: {name}\n{rest}\n")
 
 
 def test_every_kind_of_group_is_in_sync_as_imported_with_no_write(rig, imported):
@@ -211,7 +178,9 @@ def test_a_second_run_adds_only_what_is_new(rig, imported, tree):
 def test_a_pool_that_cannot_be_read_still_keeps_its_group_from_being_imported(rig, run, tree):
     rig.sandbox.aws.add_asg("web")
     rig.sandbox.aws.add_asg("other")
-    write_spec(tree, "shop", "aws: {region: eu-west-1, account: 999999999999}\ncloudName: web")
+    role = f"arn:aws:iam::{ACCOUNT}:role/gone"
+    rig.sandbox.aws.denied.add(role)
+    write_spec(tree, "shop", f"aws: {{region: eu-west-1, roleArn: '{role}'}}\ncloudName: web")
 
     assert "pool shop describes it" in run(*AWS).out
     assert sorted(files_under(tree / "pools")) == ["other.yaml", "shop.yaml"]
@@ -287,6 +256,7 @@ def test_a_partial_read_writes_nothing(rig, run, tree):
     [
         (("import", "aws", "--region", "Ireland"), "not an AWS region"),
         ((*AWS, "--role-arn", "reader"), "not a role's ARN"),
+        ((*AWS, *["--region=us-east-1"] * 1000), "the limit is 1,000"),
         ((*AWS, "--tag", "=x"), "has no key"),
         ((*AZURE, "--resource-group", ""), "empty"),
         (("import", "azure", "--subscription", "a/b"), "not a subscription id"),
@@ -317,4 +287,4 @@ def test_groups_on_moto_are_in_sync_as_imported(imported, monkeypatch):
             2,
         )
         assert (scaled.count, scaled.min, scaled.max) == (None, 1, 4)
-        assert all(action.startswith("Describe") for action in moto.actions)
+        assert all(action.startswith(("Describe", "GetCallerIdentity")) for action in moto.actions)

@@ -89,6 +89,26 @@ class PoolOutcome:
 
 
 @dataclass(frozen=True, slots=True)
+class UnmanagedGroup:
+    name: str
+    location: Location
+    nodes: int = 0
+    owner: str | None = None
+    """The other poolwarden owner that it belongs to."""
+    controller: str | None = None
+    """The service or tool that it belongs to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unmanaged:
+    """The groups in the specs' locations that no pool names."""
+
+    groups: tuple[UnmanagedGroup, ...]
+    complete: bool
+    """False if a location wasn't listed, so that there may be more."""
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     pools: tuple[PoolOutcome, ...] = ()
     errors: tuple[Problem, ...] = ()
@@ -98,6 +118,8 @@ class Outcome:
     commit: str | None = None
     settings: Settings | None = None
     """None if they couldn't be read."""
+    unmanaged: Unmanaged | None = None
+    """None unless they were asked for."""
     counts: Mapping[Status, int] = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

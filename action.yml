@@ -35,6 +35,10 @@ inputs:
     description: The tenant of azure-client-id.
   kubeconfig:
     description: The text of a kubeconfig, for pools that name a cluster.
+  kubelogin:
+    description: A version of Azure's kubelogin to install for the kubeconfig, such as v0.2.19.
+  signing-key:
+    description: "reconcile: the text of an SSH private key, with no passphrase, that signs every commit."
   notify-urls:
     description: "reconcile: Apprise URLs to notify, separated by spaces or lines. Pass them from a secret."
   token:
@@ -87,6 +91,7 @@ runs:
       env:
         PYTHON: ${{ inputs.python }}
       run: |
+        unset "${!POOLWARDEN_SECRET_@}" # The caller's env reaches this step too, and pip needs none of it.
         venv="$RUNNER_TEMP/poolwarden-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)"
         if [ ! -x "$venv/bin/poolwarden" ]; then
           "$PYTHON" -I -m venv "$venv"
@@ -115,6 +120,8 @@ runs:
         INPUT_AZURE_CLIENT_ID: ${{ inputs.azure-client-id }}
         INPUT_AZURE_TENANT_ID: ${{ inputs.azure-tenant-id }}
         INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
+        INPUT_KUBELOGIN: ${{ inputs.kubelogin }}
+        INPUT_SIGNING_KEY: ${{ inputs.signing-key }}
         INPUT_NOTIFY_URLS: ${{ inputs.notify-urls }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_APP_ID: ${{ inputs.app-id }}

@@ -41,6 +41,9 @@ on:
       azure-tenant-id:
         description: The tenant of azure-client-id.
         type: string
+      kubelogin:
+        description: A version of Azure's kubelogin to install, such as v0.2.19, for AKS.
+        type: string
       runs-on:
         description: The runner's label. It must be able to reach the clusters.
         type: string
@@ -50,6 +53,10 @@ on:
         description: The text of a kubeconfig that may cordon and evict.
       app-private-key:
         description: The App's private key.
+      signing-key:
+        description: The text of an SSH private key, with no passphrase, that signs every commit.
+      admin-password:
+        description: The value of POOLWARDEN_SECRET_ADMIN_PASSWORD, for the template of a Windows scale set.
       notify-urls:
         description: Apprise URLs to notify, separated by spaces or lines.
     outputs:
@@ -118,6 +125,8 @@ jobs:
           persist-credentials: false
       - uses: ./poolwarden
         id: pass
+        env:
+          POOLWARDEN_SECRET_ADMIN_PASSWORD: ${{ secrets.admin-password }}
         with:
           command: reconcile
           root: ${{ inputs.root }}
@@ -132,4 +141,6 @@ jobs:
           azure-client-id: ${{ inputs.azure-client-id }}
           azure-tenant-id: ${{ inputs.azure-tenant-id }}
           kubeconfig: ${{ secrets.kubeconfig }}
+          kubelogin: ${{ inputs.kubelogin }}
+          signing-key: ${{ secrets.signing-key }}
           notify-urls: ${{ secrets.notify-urls }}

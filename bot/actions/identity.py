@@ -5,6 +5,7 @@ long rollout. Both SDKs read a token file again when they renew a session; here 
 """
 
 import json
+import os
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, MutableMapping
@@ -16,6 +17,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
+from bot.actions.kubelogin import install_kubelogin
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 
 AWS_AUDIENCE: Final = "sts.amazonaws.com"
@@ -28,6 +30,7 @@ _VARIABLES: Final = {
     "app-private-key": "GITHUB_APP_PRIVATE_KEY",
     "notify-urls": "POOLWARDEN_NOTIFY_URLS",
 }
+_FILES: Final = {"kubeconfig": "KUBECONFIG", "signing-key": "POOLWARDEN_SIGNING_KEY_FILE"}
 # The SDK would prefer any of these to the role that was asked for.
 _OTHER_AWS: Final = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE")
 _ATTEMPTS: Final = 3
@@ -41,9 +44,11 @@ def signed_in(
     environ.update({variable: inputs[name] for name, variable in _VARIABLES.items() if name in inputs})
     with tempfile.TemporaryDirectory(prefix="poolwarden-", dir=environ.get("RUNNER_TEMP")) as name:
         folder = Path(name)  # Only its owner may enter it.
-        if kubeconfig := inputs.get("kubeconfig"):
-            (folder / "kubeconfig").write_text(kubeconfig + "\n")
-            environ["KUBECONFIG"] = str(folder / "kubeconfig")
+        for key in _FILES.keys() & inputs.keys():
+            environ[_FILES[key]] = _private_file(folder / key, inputs[key])
+        if version := inputs.get("kubelogin"):
+            install_kubelogin(version, folder / "bin")
+            environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{environ.get('PATH', os.defpath)}"
         files = dict([*_aws(inputs, environ, folder), *_azure(inputs, environ, folder)])
         for audience, file in files.items():
             _renew(environ, audience, file)
@@ -55,6 +60,13 @@ def signed_in(
         finally:
             done.set()
             renewer.join()
+
+
+def _private_file(file: Path, text: str) -> str:
+    """OpenSSH refuses a key that others may read, that has carriage returns, or that lacks a last newline."""
+    file.touch(mode=0o600)
+    file.write_text(text.replace("\r\n", "\n") + "\n", errors="surrogateescape")
+    return str(file)
 
 
 def _aws(

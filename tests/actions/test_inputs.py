@@ -109,6 +109,15 @@ def test_notification_urls_reach_the_environment_and_not_the_command_line():
     assert "hunter2" not in str(command_line(inputs, environ))
 
 
+def test_a_signing_key_is_a_private_file_while_the_step_runs(tmp_path):
+    environ = {"RUNNER_TEMP": str(tmp_path), "INPUT_SIGNING_KEY": "BEGIN\r\nhunter2\r\nEND\r\n"}
+    with pytest.raises(KeyboardInterrupt), signed_in(take_inputs(environ), environ):
+        key = Path(environ["POOLWARDEN_SIGNING_KEY_FILE"])
+        assert (key.read_bytes(), key.stat().st_mode & 0o777) == (b"BEGIN\nhunter2\nEND\n", 0o600)
+        raise KeyboardInterrupt
+    assert "hunter2" not in str(environ) and list(tmp_path.iterdir()) == []
+
+
 def test_without_inputs_the_credentials_of_earlier_steps_stand(runner):
     before = dict(os.environ)
     with signed_in({"azure-tenant-id": "tenant"}, os.environ):

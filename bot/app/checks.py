@@ -15,6 +15,7 @@ from bot.app.arguments import remote_and_root
 from bot.app.branch_checks import bot_branches, judge_rules
 from bot.app.checkout import Checkout
 from bot.app.working_specs import WorkingSpecs
+from bot.app.workflow_files import workflow_problems
 from bot.core.errors import AccessDenied, PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.group import Group, Health
@@ -62,6 +63,7 @@ def run_checks(target: str, root: str) -> Iterator[CheckResult]:
     yield from checks.git(remote, root)
     yield from checks.specs()
     yield from _signing()
+    yield from (CheckResult(CheckStatus.FAILED, "workflows", each) for each in workflow_problems(target))
     yield from checks.forge(remote)
     yield from checks.rules(remote, root)
     yield from checks.clouds()

@@ -45,7 +45,22 @@ def test_every_root_gets_its_own_files_which_name_it_exactly():
     assert len({path for root in ROOTS for path in starter_workflows(root, "main")}) == 2 * len(ROOTS)
     plan, reconcile = map(load, starter_workflows(ROOTS[-1], "release/1+2").values())
     assert reconcile["on"]["push"] == {"branches": [r"release/1\+2"], "paths": [r"Ünï \[x\]: <stem>/**"]}
-    assert plan["jobs"]["plan"]["steps"][-1]["with"]["root"] == ROOTS[-1]
+    assert plan["jobs"]["plan"]["steps"][1]["with"]["root"] == ROOTS[-1]
+
+
+def test_each_roots_checks_always_start_and_have_names_of_their_own():
+    plans = [load(next(iter(starter_workflows(root, "main").values()))) for root in ROOTS]
+    for plan in plans:
+        assert plan["on"] == {event: {"branches": ["main"]} for event in ("pull_request", "merge_group")}
+    assert len({job["name"] for plan in plans for job in plan["jobs"].values()}) == 2 * len(ROOTS)
+
+
+def test_the_reusable_workflows_pass_on_all_that_they_are_given():
+    for name in ("plan", "reconcile"):
+        workflow = load(PROJECT / f".github/workflows/{name}.yml")
+        call, jobs = workflow["on"]["workflow_call"], json.dumps(workflow["jobs"])
+        given = [f"{kind}.{key}" for kind in ("inputs", "secrets") for key in call[kind]]
+        assert [each for each in given if each not in jobs] == []
 
 
 @pytest.mark.parametrize(
@@ -132,7 +147,7 @@ class Act:
         )
         python.chmod(0o755)
 
-    def run(self, event, payload):
+    def run(self, event, payload, **secrets):
         rig, server = self._rig, self._rig.sandbox.urls["github"]
         (self._folder / "event.json").write_text(json.dumps(payload))
         variables = rig.sandbox.environment() | {
@@ -152,6 +167,7 @@ class Act:
             *("--action-offline-mode", "--local-repository", f"{PINNED}={self._source}", "--no-cache-server"),
             *("--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"),
             *("--secret", f"GITHUB_TOKEN={GITHUB_TOKEN}"),
+            *(f"--secret={name}={value}" for name, value in secrets.items()),
             *(f"--env={name}={value}" for name, value in variables.items()),
         ]
         environment = {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"} | {
@@ -198,6 +214,33 @@ def test_act_takes_a_change_from_pull_request_to_cloud(service_program, rig):
     assert (code, group.desired) == (0, 4), log
     assert "## poolwarden reconcile" in log and "synced=1" in log and "failed=false" in log, log
     assert "**Applied**" in pull.comments[1].body
+
+
+@pytest.mark.services
+def test_act_passes_a_queued_change_that_touches_no_pool_and_fails_on_a_blocked_one(service_program, rig):
+    def queued(*commits):
+        rig.person.switch("main")
+        base = rig.person.git("rev-parse", "HEAD").strip()
+        branch = f"gh-readonly-queue/main/pr-{len(commits)}-{base}"
+        for files in commits:
+            rig.person.commit(files, branch)
+        return act.run("merge_group", {"merge_group": {"base_sha": base, "base_ref": "refs/heads/main"}})
+
+    act = Act(service_program("act"), rig)
+    rig.adopt(ASG, policy=rig.policy(limits={"maxCount": 5}))
+    rig.person.commit(starter_workflows("", "main", action=PINNED))
+
+    rig.sandbox.calls.clear()
+    code, log = queued({"README.md": "Hello"})
+    assert code == 0 and "No pool is changed" in log and list(rig.sandbox.calls) == [], log
+
+    code, log = queued({"pools/web.yaml": dump(rig.spec() | {"count": 9})}, {"README.md": "Rebased"})
+    assert code and "blocked=1" in log and "A changed pool is blocked" in log, log
+
+    rig.person.switch("main")
+    rig.merge(count=9)
+    code, log = act.run("schedule", {})
+    assert code and "blocked=1" in log and "failed=false" in log, log
 
 
 @pytest.mark.services

@@ -120,7 +120,7 @@ def test_a_real_forge_tells_reading_from_pushing(service_program, run, tmp_path,
     with running_gitea(service_program("gitea")) as gitea:
         repo = gitea.make_repo()
         git(tmp_path, "init", "--initial-branch=main")
-        run("init", tmp_path)
+        run("init", tmp_path, "--action", f"example/poolwarden@{'0' * 40}")
         git(tmp_path, "add", "--all")
         git(tmp_path, "commit", "--message", "Start")
         git(tmp_path, "push", repo.push_url, "main")

@@ -5,11 +5,15 @@ from contextlib import closing
 import pytest
 
 from bot.app.adapters import SystemClock, open_repository
+from bot.app.workflow_files import workflow_problems
 from bot.specs.loader import YamlSpecs
 from bot.specs.policies import built_in_policies
 from bot.specs.worktree import WorkTree
 from tests.support.commands import files_under
 from tests.support.git import Person, git, make_bare
+
+ACTION = f"example/poolwarden@{'a1' * 20}"
+PLAN = ".github/workflows/poolwarden-plan.yml"
 
 
 @pytest.fixture
@@ -126,3 +130,62 @@ def test_nothing_is_written_outside_the_repository(run, clone, tmp_path, link, r
 
     assert (refused.code, list((tmp_path / "outside").iterdir())) == (1, [])
     assert "leaves" in refused.err
+
+
+def test_with_an_action_nothing_is_left_to_fill_in(run, clone):
+    made = run("init", clone, "--action", f"example/poolwarden.git@{'A1' * 20}")
+
+    assert (clone / PLAN).read_text().count(f"- uses: {ACTION}\n") == 2
+    assert "--action" not in made.out and "FILL" not in str(files_under(clone))
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("", "example/poolwarden", "example/poolwarden@v1", ACTION[:-1], f"https://github.com/{ACTION}"),
+        *(f"{ACTION}\n", ACTION.replace("/", "/../"), ACTION.replace("example", "FILL-IN-OWNER")),
+    ],
+)
+def test_an_address_that_pins_no_commit_is_refused_before_anything_is_made(run, tmp_path, address):
+    refused = run("init", tmp_path / "new", "--action", address)
+
+    assert (refused.code, list(tmp_path.iterdir())) == (1, [])
+    assert "OWNER/REPO@SHA" in refused.err
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_a_second_run_fills_in_the_address_and_keeps_the_rest(run, clone, tmp_path, newline):
+    def edited(folder):
+        return ((folder / PLAN).read_bytes() + b"# caf\xe9\n").replace(b"\n", newline)
+
+    run("init", tmp_path / "fresh", "--action", ACTION)
+    assert "init --action" in run("init", clone).out
+    (clone / PLAN).write_bytes(edited(clone))
+
+    assert run("init", clone, "--action", ACTION).out.count("filled in") == 2
+    other = run("init", clone, "--action", ACTION.replace("a1", "b2"))
+
+    assert other.out.count("keeps the address that it has") == 2
+    assert (clone / PLAN).read_bytes() == edited(tmp_path / "fresh")
+
+
+def test_doctor_fails_while_a_blank_is_left_in_a_working_tree_or_on_the_remote(run, clone, tmp_path):
+    def push():
+        git(clone, "add", "--all")
+        git(clone, "commit", "--message", "Workflows")
+        git(clone, "push", "origin", "HEAD:main")
+
+    remote = str(tmp_path / "acme-infra.git")
+    run("init", clone, "--root", "prod")
+    push()
+    done = run("doctor", clone / "prod")
+    places = re.findall(r"FAILED +workflows: (\S+):(\d+): FILL-IN", done.out)
+    assert (done.code, len(places)) == (1, 2)
+    assert len(list(workflow_problems(remote))) == 2
+
+    for path, line in places:  # By hand, which leaves the reminder.
+        text = (clone / path).read_text()
+        assert "uses: FILL-IN" in text.splitlines()[int(line) - 1]
+        (clone / path).write_text(re.sub(r"uses: FILL-IN\S+", f"uses: {ACTION}", text))
+    push()
+    assert run("doctor", remote, "--root", "prod").code == 0

@@ -42,6 +42,7 @@ def primary_addresses(properties: Json) -> list[Json]:
 class SimScaleSet(SimGroup):
     replaces_dead = False
     keeps_failed = True
+    admin_password: str | None = None
 
     def __init__(
         self,

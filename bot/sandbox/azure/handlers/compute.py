@@ -9,6 +9,7 @@ from bot.sandbox.azure import views
 from bot.sandbox.azure.agent_pool import SimAgentPool
 from bot.sandbox.azure.arm import ArmError, Json, Target, network_of, not_found
 from bot.sandbox.azure.links import BUILD_VMS, DELETE_VMS, authorize_links
+from bot.sandbox.azure.os_profile import take_password
 from bot.sandbox.azure.scale_set import SCALE_SETS, VMS, SimScaleSet, primary_addresses
 from bot.sandbox.azure.sizes import check_fit
 from bot.sandbox.azure.subscriptions import Subscriptions
@@ -106,6 +107,7 @@ def put_set(azure: Subscriptions, target: Target) -> Response:
     authorize_links(azure, body, BUILD_VMS if flexible else ())
     sizes, subnets = _model(body)
     _check_new(name, body)
+    password = take_password(body["properties"]["virtualMachineProfile"])
     azure.check_sizes(sizes)
     azure.check_quota(target.subscription, sizes[0], body["sku"]["capacity"])
     tags = body.get("tags", {})
@@ -122,6 +124,7 @@ def put_set(azure: Subscriptions, target: Target) -> Response:
         cluster=azure.contexts.get(name) or azure.contexts.get(tags.get(POOL_TAG, "")),
     )
     group.take_tags(tags)
+    group.admin_password = password
     azure.register(group, booted=False).desired = body["sku"]["capacity"]
     return azure.accepted(target, group.begin("Creating"), 201, {}, views.scale_set(group))
 
@@ -219,11 +222,9 @@ def _check_change(
 
 
 def _check_new(name: str, body: Json) -> None:
-    system = body["properties"]["virtualMachineProfile"].get("osProfile", {})
-    longest = 9 if "windowsConfiguration" in system else 58
     if not body.get("location"):
         raise ArmError(400, "LocationRequired", "The location property is required for this definition.")
-    if len(name) > 64 or not 0 < len(system.get("computerNamePrefix", "")) <= longest:
-        raise ArmError(400, "InvalidParameter", f"A computer name prefix has 1 to {longest} characters.")
+    if len(name) > 64:
+        raise ArmError(400, "InvalidParameter", "A scale set's name has at most 64 characters.")
     if "skuProfile" in body["properties"] and body["properties"].get("orchestrationMode") != "Flexible":
         raise ArmError(400, "InvalidParameter", "An instance mix needs Flexible orchestration.")

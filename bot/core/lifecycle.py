@@ -7,6 +7,7 @@ from bot.core.model.group import Group, Operation
 from bot.core.model.holds import Work, first_hold
 from bot.core.model.outcome import Change, Status
 from bot.core.model.policy import Action
+from bot.core.model.secrets import password_variable
 from bot.core.model.state import Origin, Record
 from bot.core.model.steps import Create, Delete, UpdateModel
 from bot.core.observed.binding import is_ours
@@ -76,18 +77,20 @@ def _create(situation: Situation) -> Decision:
         return Decision(Status.BLOCKED, "A new group needs a size. Add count to the spec.", changes=changes)
     if refusal := next(size_and_sku_limits(policy, pool.sku or (), [count, pool.max or 0]), None):
         return Decision(Status.BLOCKED, refusal, changes=changes)
-    if situation.fresh_name is None:
+    if taken := situation.binding.new_name_taken:
+        return Decision(Status.BLOCKED, taken, changes=changes)
+    if (name := pool.create_as or situation.fresh_name) is None:
         return Decision(Status.PENDING, question=NameRequest(None))
     tags = Marks().tags(pool.name, situation.owner)
     model = model_of(values) or UpdateModel()
-    create = Create(
-        pool.location, situation.fresh_name, tags, count, model, pool.min, pool.max, pool.blueprint
-    )
+    create = Create(pool.location, name, tags, count, model, pool.min, pool.max, pool.blueprint)
     if situation.objections is None:
         return Decision(Status.PENDING, question=create)
     if situation.objections:
         return Decision(Status.BLOCKED, " ".join(situation.objections), changes=changes)
     message = f"Creating {create.name} with {counted(count)}."
+    if variable := password_variable(pool.blueprint):
+        message += f" Its password comes from {variable}, which must be set where reconcile runs."
     return Decision(Status.PENDING, message, (PlannedStep(create),), changes, in_flight=True)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bot.core.model.catalog import Catalog
 from bot.core.model.fields import RETIRE
 from bot.core.model.pool import Pool, Source
-from bot.core.model.providers import PROVIDERS, scope_of
+from bot.core.model.providers import CREATE_AS, PROVIDERS, is_same_name, scope_of
 from bot.core.values import digest
 
 _NOWHERE = Source("", 0)
@@ -39,22 +39,31 @@ def field_digests(pool: Pool | None) -> dict[str, str]:
 
 
 def blueprint_digests(pool: Pool | None) -> dict[str, str]:
-    """By the key that is only used to create its group, if it has that."""
-    key = PROVIDERS[pool.location.provider].blueprint_key if pool else None
-    return {key: digest(pool.blueprint)} if key and pool and pool.blueprint else {}
+    """For each key that it has and that is only used to create its group."""
+    if pool is None:
+        return {}
+    values = {PROVIDERS[pool.location.provider].blueprint_key: pool.blueprint, CREATE_AS: pool.create_as}
+    return {key: digest(value) for key, value in values.items() if key and value}
 
 
 def changed_blueprints(before: Catalog, after: Catalog) -> dict[str, dict[str, str]]:
-    """The `blueprint_digests` of each pool that stays where it is and has another blueprint."""
+    """Of each pool that stays where it is, the `blueprint_digests` that have changed."""
     old = {pool.name: pool for pool in before.pools}
     return {
         pool.name: digests
         for pool in after.pools
         if (was := old.get(pool.name))
-        and was.blueprint != pool.blueprint
+        and (was.blueprint, was.create_as) != (pool.blueprint, pool.create_as)
         and scope_of(was.location) == scope_of(pool.location)
-        and (digests := blueprint_digests(pool))
+        and (digests := _changed_digests(was, pool))
     }
+
+
+def _changed_digests(was: Pool, pool: Pool) -> dict[str, str]:
+    holding = blueprint_digests(was)
+    if pool.create_as and is_same_name(pool.location, pool.create_as, pool.cloud_name):
+        holding[CREATE_AS] = digest(pool.create_as)
+    return {key: value for key, value in blueprint_digests(pool).items() if holding.get(key) != value}
 
 
 def _definitions(catalog: Catalog) -> Mapping[str, object]:

@@ -62,6 +62,9 @@ ServiceSettings = Annotated[
         description="The service's own properties; null clears one. Needed, even if empty, to create a group."
     ),
 ]
+NewName = Annotated[
+    str | None, TEXT, Field(description="The exact name for a new group, in place of a generated one.")
+]
 ClusterName = Annotated[str, reads(_cluster), Field(description="The managed cluster's name.")]
 
 
@@ -92,6 +95,7 @@ class AwsBlock(Section):
     launch_template: Annotated[LaunchTemplate | None, reads(_launch_template, str | LaunchTemplate)] = Field(
         None, description="The launch template to create the group from: its name or id."
     )
+    create_as: NewName = None
 
     @model_validator(mode="after")
     def _role_is_in_account(self) -> Self:
@@ -123,6 +127,7 @@ class EksBlock(AwsBlock):
 class _InResourceGroup(Section):
     subscription: Annotated[str, reads(_subscription)] = Field(description="The subscription's id.")
     resource_group: Annotated[str, reads(_resource_group)] = Field(description="The resource group's name.")
+    create_as: NewName = None
 
 
 class AzureBlock(_InResourceGroup):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.core.model.fields import FIELDS
 from bot.core.model.pool import DrainRules, Pool, Rollout, Source
-from bot.core.model.providers import PROVIDERS
+from bot.core.model.providers import CREATE_AS, PROVIDERS
 from bot.specs.document import Document, Fault, Unreadable
 from bot.specs.encoding import decode
 from bot.specs.limits import MAX_POOLS
@@ -35,6 +35,8 @@ class Draft:
     """As written, in lower case."""
     template: str | None = None
     lines: tuple[int, ...] = ()
+    create_as_line: int | None = None
+    """Set if the pool is still to be given a group of that name."""
 
     def line(self, *path: str) -> int:
         return self.lines[_CITED_KEYS.index(path)] if self.lines else self.source.line
@@ -78,16 +80,19 @@ def _draft(path: str, document: Document) -> Draft:
         return Draft(source, name, (fault,), kind=kind)
     spec, faults = check_pool(document)
     template = document.peek("azure", "template")
+    pool = _pool(spec, source) if spec else None
+    is_new = pool and pool.create_as and not pool.cloud_name
     return Draft(
         source,
         name if name and name.isprintable() and len(name) <= 253 else None,
         tuple(faults),
-        pool=_pool(spec, source) if spec else None,
+        pool=pool,
         rollout=spec.rollout if spec else None,
         policy=spec.policy if spec else None,
         kind=kind,
         template=template and template_path(template),
         lines=tuple(document.line(*key) for key in _CITED_KEYS),
+        create_as_line=document.line(pool.location.provider, CREATE_AS) if pool and is_new else None,
     )
 
 
@@ -111,6 +116,7 @@ def _pool(spec: PoolSpec, source: Source) -> Pool:
         blueprint=block.blueprint(),
         context=spec.cluster.context if spec.cluster else None,
         retire=spec.retire,
+        create_as=block.create_as,
         extra={name: value for name in others if (value := getattr(spec, name, None)) is not None},
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from bot.core.model.providers import PROVIDERS, ProviderDescription, Syntax, provider_names
+from bot.core.model.providers import CREATE_AS, PROVIDERS, ProviderDescription, Syntax, provider_names
 from bot.core.model.setting_keys import unknown_keys
 from bot.specs.cloud_settings import RESERVED, misspelt_for
 from bot.specs.document import Document, Fault, KeyPath
@@ -43,6 +43,8 @@ def _violations(spec: PoolSpec) -> _Violations:
     for path, key, known in unknown_keys(spec.service_settings(), provider.setting_keys or {}):
         if (path or key.casefold() not in RESERVED) and (meant := misspelt_for(key, known)):
             yield (block.value, "settings", *path, key), f"unknown key; did you mean {meant!r}?"
+    for message in _new_name(spec, provider):
+        yield (block.value, CREATE_AS), message
     if spec.rollout and spec.rollout.temporary_name:
         for message in _temporary_name(spec, provider, spec.rollout.temporary_name):
             yield ("rollout", "temporaryName"), message
@@ -55,11 +57,22 @@ def _first_mismatch(key: str, values: tuple[str, ...] | None, syntax: Syntax) ->
             return
 
 
+def _new_name(spec: PoolSpec, provider: ProviderDescription) -> Iterator[str]:
+    (block,) = spec.blocks()
+    if (name := block.create_as) is None:
+        return
+    if provider.new_name and not (syntax := provider.new_name(spec.service_settings())).fits(name):
+        yield syntax.message.format(shown(name))
+    if block.blueprint() is None and not (spec.cloud_name or (spec.azure and spec.azure.template)):
+        key = "settings" if provider.has_settings else provider.blueprint_key
+        yield f"nothing says what to create the group from; add {key}, or use cloudName to adopt a group"
+
+
 def _temporary_name(spec: PoolSpec, provider: ProviderDescription, name: str) -> Iterator[str]:
     if provider.temporary_name is None:
         names = provider_names(lambda each: each.temporary_name)
         yield f"only {names} pools are replaced under another name; remove the key"
     elif not (syntax := provider.temporary_name(spec.service_settings())).fits(name):
         yield syntax.message.format(shown(name))
-    if name.casefold() == (spec.cloud_name or spec.name).casefold():
+    if name.casefold() == (spec.cloud_name or spec.blocks()[0].create_as or spec.name).casefold():
         yield f"{shown(name)} is the group's own name; choose another"

@@ -17,8 +17,9 @@ from bot.actions.inputs import FLAGS
 from bot.actions.workflows import UNFILLED_ACTION, starter_workflows
 from bot.core.errors import PoolwardenError
 from bot.sandbox.sandbox import GITHUB_TOKEN, REPOSITORY
+from tests.support.azure import PASSWORD, VARIABLE, windows_template
 from tests.support.git import git
-from tests.support.kinds import ASG
+from tests.support.kinds import ASG, IN_AZURE, UNIFORM
 from tests.support.rig import dump
 
 PROJECT = Path(__file__).parents[2]
@@ -142,7 +143,8 @@ class Act:
         python.parent.mkdir()
         libraries = sysconfig.get_path("purelib")
         python.write_text(
-            f'#!/bin/sh\n"{sys.executable}" "$@" --without-pip || exit\n'
+            "#!/bin/sh\nenv | grep -q POOLWARDEN_SECRET_ && exit 9\n"
+            f'"{sys.executable}" "$@" --without-pip || exit\n'
             f'for site in "$4"/lib/*/site-packages; do echo "{libraries}" > "$site/dev.pth"; done\n'
         )
         python.chmod(0o755)
@@ -217,7 +219,7 @@ def test_act_takes_a_change_from_pull_request_to_cloud(service_program, rig):
 
 
 @pytest.mark.services
-def test_act_passes_a_queued_change_that_touches_no_pool_and_fails_on_a_blocked_one(service_program, rig):
+def test_act_runs_the_merge_queue_fails_on_a_blocked_pool_and_passes_a_password(service_program, rig):
     def queued(*commits):
         rig.person.switch("main")
         base = rig.person.git("rev-parse", "HEAD").strip()
@@ -239,8 +241,11 @@ def test_act_passes_a_queued_change_that_touches_no_pool_and_fails_on_a_blocked_
 
     rig.person.switch("main")
     rig.merge(count=9)
-    code, log = act.run("schedule", {})
+    rig.person.commit({"templates/windows.json": json.dumps(windows_template())})
+    rig.write_spec(UNIFORM, "win", count=0, azure=IN_AZURE | {"template": "templates/windows.json"})
+    code, log = act.run("schedule", {}, **{VARIABLE: PASSWORD})
     assert code and "blocked=1" in log and "failed=false" in log, log
+    assert [group.admin_password for group in rig.groups("win")] == [PASSWORD]
 
 
 @pytest.mark.services

@@ -12,6 +12,7 @@ from bot.sandbox.http import Network
 
 SMALL, LARGE = "Standard_D2s_v5", "Standard_D4s_v5"
 GPU = "Standard_NC4as_T4_v3"
+VARIABLE, PASSWORD = "POOLWARDEN_SECRET_ADMIN_PASSWORD", "Planted-passw0rd"
 TYPE_TAG, CPU_TAG, MEMORY_TAG = (
     f"k8s.io_cluster-autoscaler_node-template_{key}"
     for key in ("label_node.kubernetes.io_instance-type", "resources_cpu", "resources_memory")
@@ -73,3 +74,13 @@ class Bench:
 
     def create(self, step):
         self.cloud(step.location).create(step, self.before_write)
+
+
+def windows_template():
+    template = SimulatedAzure.template()
+    template["properties"]["virtualMachineProfile"]["osProfile"] = {
+        "adminUsername": "ops",
+        "adminPassword": {"fromEnv": VARIABLE},
+        "windowsConfiguration": {"provisionVMAgent": True},
+    }
+    return template

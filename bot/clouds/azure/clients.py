@@ -14,6 +14,7 @@ from azure.core.rest import HttpRequest, HttpResponse
 
 from bot.clouds.azure.bodies import Json
 from bot.clouds.azure.endpoint import Endpoint
+from bot.clouds.azure.passwords import Passwords
 from bot.clouds.azure.pipeline import REQUESTS_AT_ONCE, AuthenticationPolicy, RequestPolicy
 from bot.clouds.azure.request_ids import OwnRequestIdPolicy
 from bot.clouds.azure.write_limits import WriteLimits
@@ -47,6 +48,7 @@ class Clients:
     ) -> None:
         self.clock = clock
         self.write_limits = WriteLimits(clock)
+        self.passwords = Passwords(environ)
         self._on_request = on_request
         self._endpoint = Endpoint.from_environment(environ)
         self._pipeline: Pipeline[HttpRequest, HttpResponse] | None = None

@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 from azure.core.rest import HttpResponse
 
 from bot.clouds.azure.bodies import dig
+from bot.clouds.azure.passwords import without_passwords
 from bot.core.errors import AccessDenied, Conflict, PoolwardenError, Refused, TemporaryError, Throttled
 
 LONGEST_MESSAGE: Final = 600
@@ -49,7 +50,7 @@ def describe_error(error: Any) -> str:
         dig(error, "message"),
         dig(details[0], "message") if isinstance(details, list) and details else None,
     ]
-    message = " ".join(dict.fromkeys(str(text) for text in messages if text))
+    message = without_passwords(" ".join(dict.fromkeys(str(text) for text in messages if text)))
     # A failed extension quotes its script's output, and a blob's URL carries its key.
     message = re.split(r"\[stdout\]|\[stderr\]|Error message:", message)[0]
     message = re.sub(r"(https?://[^\s?]+)\?\S+", r"\1", " ".join(message.split()))

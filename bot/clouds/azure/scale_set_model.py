@@ -10,13 +10,16 @@ from bot.clouds.azure.bounds import Bounds, bounds_as_tags
 from bot.clouds.azure.machines import is_flexible
 from bot.clouds.azure.preflight import Placement, subnet_objections
 from bot.core.errors import Refused
+from bot.core.model.secrets import FROM_ENV, SECRET_PREFIX
 from bot.core.model.steps import Create, UpdateModel
-from bot.core.values import merge_patch
+from bot.core.values import digest, merge_patch
 
 MIX: Final = "Mix"
 MOST_SIZES: Final = 5
 LINUX_PREFIX: Final = 58
 WINDOWS_PREFIX: Final = 9
+LONGEST_NAME: Final = 35
+"""A Flexible machine's name has at most 44 characters, and adds nine to its set's."""
 
 
 def profile_of(scale_set: Json) -> Json:
@@ -112,6 +115,29 @@ def creation_body(step: Create) -> Json:
     return body
 
 
+def creation_objections(name: str, body: Json) -> Iterator[str]:
+    """What Azure would refuse in the result of `creation_body`."""
+    if is_flexible(body) and len(name) > LONGEST_NAME:
+        yield f"A Flexible scale set's name has at most {LONGEST_NAME} characters. Shorten createAs."
+    system = profile_of(body).get("osProfile")
+    if system and _is_windows(profile_of(body)) and not system.get("adminPassword"):
+        yield (
+            "A Windows scale set needs a password. In the template's osProfile, write "
+            f'"adminPassword": {{"{FROM_ENV}": "{SECRET_PREFIX}ADMIN_PASSWORD"}}, and set that variable.'
+        )
+
+
+def _is_windows(profile: Json) -> bool:
+    """False too where only the image could tell."""
+    return bool(
+        dig(profile, "osProfile", "windowsConfiguration") is not None
+        or dig_lower(profile, "storageProfile", "osDisk", "osType") == "windows"
+        or str(dig_lower(profile, "storageProfile", "imageReference", "publisher")).startswith(
+            "microsoftwindows"
+        )
+    )
+
+
 def _template(step: Create) -> Json:
     """What `GET` adds is dropped, so that a saved answer can serve as the template."""
     body = deepcopy(dict(step.blueprint or {}))
@@ -134,13 +160,16 @@ def _bound_tags(step: Create) -> dict[str, str]:
 
 
 def _hostname_prefix(name: str, profile: Json) -> str:
-    """Keeps the end of the name, which is what sets generated names apart."""
+    """A name that is cut ends in a hash: its own if it was generated, else one of the whole."""
     linux = "linuxConfiguration" in profile["osProfile"] or (
         dig_lower(profile, "storageProfile", "osDisk", "osType") == "linux"
     )
     longest = LINUX_PREFIX if linux else WINDOWS_PREFIX
     prefix = re.sub(r"[^a-z0-9-]", "-", name.lower())
-    return prefix if len(prefix) <= longest else prefix[: longest - 6] + prefix[-6:]
+    if prefix[0].isdigit() and not linux:
+        prefix = "p" + prefix  # Windows refuses one that is all digits.
+    suffix = prefix[-6:] if re.search(r"-[0-9a-f]{6}$", prefix) else digest(name.lower(), length=6)
+    return prefix if len(prefix) <= longest else prefix[: longest - 6] + suffix
 
 
 def _primary_nic(network: Json | None) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Final, assert_never
+from typing import assert_never
 
 from bot.clouds.azure.audit_log import read_authors
 from bot.clouds.azure.bodies import Json, Scope, dig_lower
@@ -18,9 +18,12 @@ from bot.clouds.azure.preflight import Preflight, Requirements
 from bot.clouds.azure.request_ids import label_requests
 from bot.clouds.azure.scale_set_group import ScaleSetDetails, first_failure
 from bot.clouds.azure.scale_set_model import (
+    LONGEST_NAME,
     creation_body,
+    creation_objections,
     model_objections,
     placement_of,
+    profile_of,
     sizes_of,
     subnets_of,
 )
@@ -36,6 +39,7 @@ from bot.core.model.fields import SKU, SUBNETS
 from bot.core.model.group import Group
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.pool import Location, Pool
+from bot.core.model.secrets import password_variable
 from bot.core.model.steps import (
     CopyAttachments,
     Create,
@@ -53,9 +57,6 @@ from bot.core.model.steps import (
 from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 from bot.core.values import folded
-
-LONGEST_NAME: Final = 35
-"""A Flexible machine's name has at most 44 characters, and adds nine to its set's."""
 
 _FIELDS = (SKU, SUBNETS)
 
@@ -114,6 +115,13 @@ class ScaleSetCloud:
         return self._preflight.objections(
             Requirements(subscription, placement_of(body), sizes_of(body) or (), subnet, step.count)
         )
+
+    def missing_secrets(self, step: Create) -> Sequence[str]:
+        try:
+            self._password(step)
+        except Refused as refusal:
+            return [str(refusal)]
+        return []
 
     def launch_failure(self, group: Group, since: float) -> str | None:
         details: ScaleSetDetails = group.native
@@ -177,6 +185,8 @@ class ScaleSetCloud:
         refuse_unknown_fields(step, _FIELDS)
         label_requests(step)
         scope, body = Scope.at(step.location), _checked_body(step)
+        if password := self._password(step):
+            profile_of(body)["osProfile"]["adminPassword"] = password
         scale_sets = self._clients.compute(scope.subscription).virtual_machine_scale_sets
         try:
             # Look first: if Azure ignored If-None-Match, the PUT would overwrite an existing one.
@@ -187,6 +197,10 @@ class ScaleSetCloud:
             )
         else:
             raise Conflict(f"A scale set named {step.name} exists already.")
+
+    def _password(self, step: Create) -> str | None:
+        variable = password_variable(step.blueprint)
+        return variable and self._clients.passwords.get(variable)
 
     def _change(self, group: Group, model: UpdateModel) -> SizeChange:
         details: ScaleSetDetails = group.native
@@ -217,11 +231,15 @@ class ScaleSetCloud:
 
 def _checked_body(step: Create) -> Json:
     try:
-        return creation_body(step)
+        body = creation_body(step)
+        objections = list(creation_objections(step.name, body))
     except (LookupError, TypeError, AttributeError):
         raise Refused(
             "The template isn't shaped like a scale set. Compare it with `az rest` output."
         ) from None
+    if objections:
+        raise Refused(" ".join(objections))
+    return body
 
 
 def _is_before(status: Json, since: float) -> bool:

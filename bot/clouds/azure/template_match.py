@@ -17,7 +17,7 @@ from bot.core.model.steps import Create, UpdateModel
 from bot.core.text import listed
 from bot.core.values import Value
 
-_NOT_RETURNED: Final = ("customdata", "userdata")
+_NOT_RETURNED: Final = ("adminpassword", "customdata", "userdata")
 _SET_BY_THE_BOT: Final = ("capacity", "computernameprefix", "min", "max")
 
 

@@ -95,8 +95,9 @@ class Pool:
     blueprint: Mapping[str, Value] | None = None
     """What to create the group from, for its adapter to read.
 
-    aws: {"launchTemplate": name or id, "version": str | None}. azure: the scale-set body.
-    eks and aks: empty, as `settings` says it all. None: the spec doesn't say, so nothing is created.
+    aws: {"launchTemplate": name or id, "version": str | None}. azure: the scale-set body, which
+    may name a secret's variable and never holds its value. eks and aks: empty, as `settings` says it all.
+    None: the spec doesn't say, so nothing is created.
     """
     policy: str = "review"
     context: str | None = None
@@ -105,6 +106,8 @@ class Pool:
     retire: bool = False
     extra: Mapping[str, Value] = field(default_factory=dict, hash=False)
     """The fields of `fields.FIELDS` that have no attribute here."""
+    create_as: str | None = None
+    """The exact name of a new group. None means a generated one."""
 
     def values(self) -> dict[str, Value]:
         """The managed fields."""

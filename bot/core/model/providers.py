@@ -52,6 +52,8 @@ class ProviderDescription:
     sku: Syntax
     subnet: Syntax
     group_name: Syntax | None = None
+    new_name: Callable[[Mapping[str, Value]], Syntax] | None = None
+    """What the service takes as a new group's name, given the pool's settings."""
     several_skus: str | None = None
     several_subnets: str | None = None
     """Why a spec may not list more than one. None if it may."""
@@ -79,6 +81,13 @@ def _aks_name(settings: Mapping[str, Value]) -> Syntax:
 _EKS_NAME: Final = Syntax(
     r"(?a)[A-Za-z0-9][\w-]{0,62}", "EKS won't take {}; use up to 63 letters and digits, with - or _ between"
 )
+_ASG_NAME: Final = Syntax(
+    "[!-9;-~]{1,255}", "Auto Scaling won't take {}; use up to 255 ASCII characters, with no space or colon"
+)
+_SCALE_SET_NAME: Final = Syntax(
+    r"(?a)[A-Za-z0-9](?:[\w.-]{0,62}\w)?",
+    "Azure won't take {}; use up to 64 letters and digits, with -, _ or . between",
+)
 _AZURE_SUBNET: Final = (
     "/subscriptions/ID/resourceGroups/GROUP/providers/Microsoft.Network/virtualNetworks/NETWORK/subnets/NAME"
 )
@@ -92,6 +101,7 @@ _AWS: Final = ProviderDescription(
     account=_aws_account,
     account_of_group=lambda group_id: next(iter(group_id.split("/")[1:-1]), None),
     blueprint_key="launchTemplate",
+    new_name=lambda settings: _ASG_NAME,
     names_ignore_case=False,
     lower_case_values=True,
     provider_id_scheme="aws",
@@ -107,6 +117,7 @@ _AZURE: Final = ProviderDescription(
     scope=("subscription", "resource_group"),
     names_ignore_case=True,
     blueprint_key="template",
+    new_name=lambda settings: _SCALE_SET_NAME,
     provider_id_scheme="azure",
     node_id=lambda path: "/" + path.strip("/").lower(),
     sku=Syntax(r"(?a)[\w-]+", "{} is not a VM size; write one such as Standard_D4s_v5"),
@@ -127,6 +138,7 @@ PROVIDERS: Final[Mapping[Provider, ProviderDescription]] = {
         scope=(*_AWS.scope, "cluster"),
         has_settings=True,
         setting_keys=EKS_KEYS,
+        new_name=lambda settings: _EKS_NAME,
         temporary_name=lambda settings: _EKS_NAME,
     ),
     Provider.AKS: replace(
@@ -137,12 +149,17 @@ PROVIDERS: Final[Mapping[Provider, ProviderDescription]] = {
         has_settings=True,
         setting_keys=AKS_KEYS,
         blueprint_key=None,
+        new_name=_aks_name,
         temporary_name=_aks_name,
     ),
 }
 
 
-BLUEPRINT_KEYS: Final = frozenset(filter(None, (each.blueprint_key for each in PROVIDERS.values())))
+CREATE_AS: Final = "createAs"
+BLUEPRINT_KEYS: Final = frozenset(
+    filter(None, (CREATE_AS, *(each.blueprint_key for each in PROVIDERS.values())))
+)
+"""The keys that are only used to create a group."""
 
 
 def with_account(location: Location, group_id: str | None) -> Location:
@@ -166,6 +183,10 @@ def group_identity(location: Location, name: str) -> Hashable:
         provider.account(location),
         path.casefold() if provider.names_ignore_case else path,
     )
+
+
+def is_same_name(location: Location, one: str, other: str | None) -> bool:
+    return other is not None and group_identity(location, one) == group_identity(location, other)
 
 
 def provider_names(having: Callable[[ProviderDescription], object] = lambda description: True) -> str:

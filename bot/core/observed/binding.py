@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from bot.core.errors import PoolwardenError
 from bot.core.model.group import OWNER_TAG, POOL_TAG, Group
 from bot.core.model.pool import Location, Pool
+from bot.core.model.providers import group_identity
 from bot.core.model.state import State
-from bot.core.observed.identity import group_key, is_newer, lost_tags
+from bot.core.observed.identity import group_key, is_made_again, is_newer, lost_tags
 from bot.core.observed.marks import PREDECESSOR_TAG
 from bot.core.ports.cloud import Matches, NameRule, Query
 from bot.core.values import digest
@@ -25,6 +26,8 @@ class Binding:
     """By a group that isn't this pool's."""
     lost_tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict, hash=False)
     """By group id. The groups are given here as if they still had them."""
+    new_name_taken: str | None = None
+    """For a pool with no group, why the name in its createAs isn't free."""
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -33,7 +36,8 @@ class Binding:
 
 def query_for(pool: Pool, replacing: Sequence[str] = ()) -> Query:
     """`replacing` names the groups of a replacement, which a renamed pool's tag would no longer find."""
-    names = dict.fromkeys((pool.cloud_name or pool.name, pool.rollout.temporary_name, *replacing))
+    own = (pool.cloud_name,) if pool.cloud_name else (pool.name, pool.create_as)
+    names = dict.fromkeys((*own, pool.rollout.temporary_name, *replacing))
     return Query(pool.location, pool.name, tuple(filter(None, names)), search=pool.cloud_name is None)
 
 
@@ -91,13 +95,15 @@ def _bind(pool: Pool, matches: Matches, owner: str, state: State, taken: Contain
     home = (
         _by_cloud_name(pool, matches, ours, state)
         if pool.cloud_name
-        else _by_search(pool, matches, ours, taken)
+        else _by_search(pool, matches, ours, taken, _namesakes(pool, matches, owner, state))
     )
     if home is None:
-        return Binding(name=pool.cloud_name)
+        return Binding(name=pool.cloud_name, new_name_taken=_new_name_taken(pool, matches, state))
     _check_owner(home, owner)
     if home.name == pool.rollout.temporary_name:
-        return Binding(home, name=pool.cloud_name or home.tags.get(PREDECESSOR_TAG, pool.name))
+        return Binding(
+            home, name=pool.cloud_name or home.tags.get(PREDECESSOR_TAG, pool.create_as or pool.name)
+        )
 
     name = pool.cloud_name if pool.cloud_name in matches.named else home.name
     others = [group for group in ours if group.id != home.id]
@@ -150,12 +156,47 @@ def _by_cloud_name(pool: Pool, matches: Matches, ours: Sequence[Group], state: S
     return _only(pool, successors)
 
 
-def _by_search(pool: Pool, matches: Matches, ours: Sequence[Group], taken: Container[str]) -> Group | None:
+def _by_search(
+    pool: Pool, matches: Matches, ours: Sequence[Group], taken: Container[str], namesakes: Sequence[Group]
+) -> Group | None:
     # A renamed pool's group keeps its old tag for a while, so a group that another spec names is skipped.
     tagged = [group for group in ours if group in matches.tagged and group.name not in taken]
     unowned = [group for group in matches.tagged if OWNER_TAG not in group.tags and group.name not in taken]
-    exact = [matches.named[pool.name]] if pool.name in matches.named else []
-    return _only(pool, tagged or unowned or exact or matches.aliased)
+    return _only(pool, tagged or unowned or namesakes)
+
+
+def _namesakes(pool: Pool, matches: Matches, owner: str, state: State) -> Sequence[Group]:
+    """A pool with createAs asks for a new group, so a name alone gives it none that it didn't have."""
+    names = filter(None, (pool.create_as, pool.name))
+    exact = [matches.named[name] for name in names if name in matches.named]
+    if pool.create_as is None:
+        return exact or matches.aliased
+
+    def is_own(group: Group) -> bool:
+        record = state.groups.get(group.id)
+        is_remembered = record is not None and record.pool == pool.name and not is_made_again(record, group)
+        return is_remembered or is_ours(group, pool.name, owner)
+
+    return [group for group in (*exact, *matches.aliased) if is_own(group)][:1]
+
+
+def _new_name_taken(pool: Pool, matches: Matches, state: State) -> str | None:
+    name = pool.create_as
+    if name is None or pool.cloud_name:
+        return None
+    if holder := matches.named.get(name):
+        is_free = OWNER_TAG not in holder.tags and not holder.deleting
+        adopt = f", or adopt that group with cloudName: {holder.name}" if is_free else ""
+        return f"{holder.name} exists and isn't this pool's. Choose another createAs{adopt}."
+    # That pool's old spec could come back, by a revert say, and would take the new group for its own.
+    wanted = group_identity(pool.location, name)
+    for record in state.groups.values():
+        names = (record.name, *record.former_names) if record.retired else record.former_names
+        if record.pool != pool.name and any(
+            group_identity(record.location, each) == wanted for each in names
+        ):
+            return f"{name} was a group of pool {record.pool}, and isn't used again. Choose another createAs."
+    return None
 
 
 def _only(pool: Pool, groups: Sequence[Group]) -> Group | None:

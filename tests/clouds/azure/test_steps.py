@@ -133,9 +133,9 @@ def test_a_used_up_write_limit_is_respected_without_sending_or_sleeping(bench, w
     assert bench.group().tags == {"a": "2"}
 
 
-def test_a_new_windows_set_gets_a_prefix_that_fits_and_bounds_as_tags(bench):
+def test_a_new_set_that_may_be_windows_gets_a_prefix_that_fits_and_bounds_as_tags(bench):
     template = bench.azure.template()
-    template["properties"]["virtualMachineProfile"]["osProfile"] = {"windowsConfiguration": {}}
+    template["properties"]["virtualMachineProfile"]["osProfile"] = {"adminUsername": "ops"}
     model = UpdateModel(sku=(LARGE,), subnets=(subnet_id("b"),))
     bench.create(Create(LOCATION, "frontend-1a2b3c", {"poolwarden-pool": "web"}, 2, model, 1, 5, template))
     made = bench.fleet.group("frontend-1a2b3c")

@@ -12,6 +12,7 @@ from pkgutil import resolve_name
 
 from bot.app.alerts import alert_channel
 from bot.app.arguments import duration
+from bot.app.secrets import environment_with_secrets
 from bot.core.errors import PoolwardenError
 from bot.core.model.outcome import Outcome
 from bot.core.model.pool import Provider
@@ -71,7 +72,7 @@ class Adapters:
     def _factory(self, name: str) -> CloudFactory:
         if name not in self._factories:
             factory: type[CloudFactory] = resolve_name(name)
-            self._factories[name] = factory(os.environ, self.clock, self.on_request)
+            self._factories[name] = factory(environment_with_secrets(), self.clock, self.on_request)
         return self._factories[name]
 
     @cached_property
@@ -135,7 +136,8 @@ def reconciler(
         def run_pass(options: Options, progress: Progress) -> Outcome:
             specs, wording = adapters.specs, PullRequestWording(root)
             options = with_globs_expanded(options, lambda: specs.load(fetch_base(repository, specs).tree))
-            outcome = Pass(adapters.ports(progress), repository, forge, wording, options, operator).run()
+            ports = replace(adapters.ports(progress), needs_secrets=True)
+            outcome = Pass(ports, repository, forge, wording, options, operator).run()
             return replace(outcome, notes=(*outcome.notes, *repository.take_notes()))
 
         yield run_pass

@@ -14,8 +14,8 @@ from bot.app.alerts import alert_channel
 from bot.app.arguments import remote_and_root
 from bot.app.branch_checks import bot_branches, judge_rules
 from bot.app.checkout import Checkout
-from bot.app.working_specs import WorkingSpecs
 from bot.app.workflow_files import workflow_problems
+from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import AccessDenied, PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.group import Group, Health

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bot.app.secrets import withhold_secrets
 from bot.core.errors import PoolwardenError
 
 
 @contextmanager
 def system_failures() -> Iterator[None]:
     """Puts into words what the operating system refused, wherever nothing closer has."""
+    withhold_secrets()  # Every command and every call of bot.api starts here, before any child process.
     try:
         yield
     except OSError as error:

@@ -41,6 +41,8 @@ class Ports:
     """Both are called when first needed, so that a pass imports only the SDKs that its pools use."""
     clock: Clock
     progress: Progress = field(default_factory=NoProgress)
+    needs_secrets: bool = False
+    """A secret that a new group takes must be at hand. A plan has none, and judges the rest."""
 
 
 @dataclass(frozen=True, slots=True)

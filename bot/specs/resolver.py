@@ -9,6 +9,7 @@ from bot.core.model.pool import Pool
 from bot.core.model.providers import group_identity
 from bot.core.values import Value
 from bot.specs.document import Fault
+from bot.specs.new_names import contested_names
 from bot.specs.policies import DEFAULT_POLICY, PolicyIndex
 from bot.specs.pool_files import Draft, merged_rollout
 from bot.specs.settings_schema import Defaults
@@ -71,6 +72,8 @@ def _duplicates(drafts: Sequence[Draft]) -> dict[int, list[Fault]]:
         place = f"{other.source.file}:{other.line('cloudName')}"
         message = f"cloudName: pool {other.name!r} at {place} names the same group; correct or remove one"
         faults[index].append(Fault(drafts[index].line("cloudName"), message))
+    for index, fault in contested_names(drafts):
+        faults[index].append(fault)
     return faults
 
 

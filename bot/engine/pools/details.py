@@ -5,7 +5,7 @@ from dataclasses import replace
 from bot.core.errors import PoolwardenError
 from bot.core.model.group import Group
 from bot.core.model.pool import Location, Pool
-from bot.core.model.providers import PROVIDERS
+from bot.core.model.providers import CREATE_AS, PROVIDERS, is_same_name
 from bot.core.observed.situation import SchedulesRequest, SideEffectsRequest, Situation
 from bot.core.ports.details import Schedules, SideEffects
 from bot.core.ports.foresight import Accounts, Blueprints
@@ -37,6 +37,13 @@ def with_callers_account(ports: Ports, location: Location) -> Location:
 
 def only_to_create(key: str) -> str:
     return f"`{key}` is only used to create a group"
+
+
+def name_note(pool: Pool, name: str) -> str | None:
+    """`name` is the one that its group has, or is on its way back to."""
+    if pool.create_as is None or is_same_name(pool.location, pool.create_as, name):
+        return None
+    return f"{only_to_create(CREATE_AS)}. {name} isn't renamed to {pool.create_as}."
 
 
 def blueprint_note(ports: Ports, pool: Pool, group: Group) -> str | None:

@@ -26,6 +26,7 @@ from bot.core.observed.situation import (
     Situation,
 )
 from bot.core.ports.cloud import Matches, Query
+from bot.core.ports.secrets import TakesSecrets
 from bot.engine.defects import defects_as_errors
 from bot.engine.pools.details import read_details
 from bot.engine.pools.serving import read_controllers, read_placement, read_signals
@@ -132,6 +133,8 @@ class Observer:
             objections = cloud.preflight(question.group, question.model, question.extra_nodes)
         else:
             objections = cloud.preflight_create(question)
+            if self._ports.needs_secrets and isinstance(cloud, TakesSecrets):
+                objections = [*objections, *cloud.missing_secrets(question)]
         return replace(situation, objections=objections)
 
     def _free_name(self, situation: Situation, predecessor: Group | None, reserved: Container[str]) -> str:

@@ -23,7 +23,7 @@ from bot.core.rollout.build_job import model_of
 from bot.core.text import listed
 from bot.core.values import Value
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
-from bot.engine.pools.details import blueprint_note, with_callers_account
+from bot.engine.pools.details import blueprint_note, name_note, with_callers_account
 from bot.engine.pools.observer import Observer
 from bot.engine.wiring import Options, Ports
 
@@ -110,8 +110,10 @@ def with_forecast(ports: Ports, observer: Observer, entry: PoolEntry, outcome: P
         outcome = replace(
             outcome, location=with_callers_account(ports, outcome.location or entry.pool.location)
         )
-    elif not entry.pool.retire and (note := blueprint_note(ports, entry.pool, group)):
-        outcome = replace(outcome, notes=(*outcome.notes, note))
+    elif not entry.pool.retire:
+        name = situation.binding.name or group.name
+        notes = (blueprint_note(ports, entry.pool, group), name_note(entry.pool, name))
+        outcome = replace(outcome, notes=(*outcome.notes, *filter(None, notes)))
     if entry.decision.status not in (Status.PENDING, Status.ROLLING):
         return outcome
     return replace(outcome, forecast=_if_applied(observer, situation))

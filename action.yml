@@ -3,7 +3,7 @@ description: Keep cloud node pools equal to their specs in Git. Runs validate, p
 
 inputs:
   command:
-    description: validate, plan or reconcile.
+    description: validate, plan, reconcile or check terraform.
     required: true
   path:
     description: >-
@@ -27,6 +27,8 @@ inputs:
     description: "reconcile: true to say what would happen, and write nothing."
   fail-on:
     description: "reconcile: fail if a pool ends in one of these statuses, such as blocked,missing."
+  plan-file:
+    description: "check terraform: the file that holds `terraform show -json` of a saved plan."
   aws-role:
     description: "The ARN of a role to assume by OIDC. The job needs id-token: write."
   azure-client-id:
@@ -116,6 +118,7 @@ runs:
         INPUT_REVERT: ${{ inputs.revert }}
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_PLAN_FILE: ${{ inputs.plan-file }}
         INPUT_AWS_ROLE: ${{ inputs.aws-role }}
         INPUT_AZURE_CLIENT_ID: ${{ inputs.azure-client-id }}
         INPUT_AZURE_TENANT_ID: ${{ inputs.azure-tenant-id }}

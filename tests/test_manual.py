@@ -49,6 +49,7 @@ def test_every_command_and_option_is_documented():
     home |= dict.fromkeys(("init", "import", "doctor", "schema"), "getting-started")
     for words, command in commands():
         text = page(home.get(words[0], "commands")) if words else MANUAL
+        text = page("terraform") if "terraform" in words else text
         undocumented = [each for each in (*words, *flags(command)) if not re.search(rf"{each}\b", text)]
         assert undocumented == [], words
 

@@ -9,6 +9,7 @@ FLAGS: Final[Mapping[str, tuple[str, ...]]] = {
     "validate": ("root",),
     "plan": ("root", "pool", "changed-since", "comment"),
     "reconcile": ("root", "pool", "wait", "poll", "revert", "dry-run", "fail-on"),
+    "check terraform": ("root", "pool", "plan-file"),
 }
 _PREFIX: Final = "INPUT_"
 
@@ -30,7 +31,13 @@ def command_line(inputs: Mapping[str, str], environ: Mapping[str, str]) -> list[
         {name for names in FLAGS.values() for name in names if name in inputs} - {*FLAGS[command]}
     ):
         raise PoolwardenError(f"{command} doesn't take the input {strays[0]}. Remove it.")
-    flags = [flag for name in FLAGS[command] if name in inputs for flag in _flags(name, inputs[name])]
+    given = [name for name in FLAGS[command] if name in inputs and name != "plan-file"]
+    flags = [flag for name in given for flag in _flags(name, inputs[name])]
+    if command == "check terraform":
+        if "plan-file" not in inputs:
+            raise PoolwardenError(f"{command} needs the input plan-file. Save `terraform show -json` there.")
+        path = f"--path={inputs.get('path', '.')}"
+        return [*command.split(), "--github", *flags, path, "--", inputs["plan-file"]]
     own = f"{environ.get('GITHUB_SERVER_URL')}/{environ.get('GITHUB_REPOSITORY')}"
     return [command, "--github", *flags, "--", inputs.get("path", own if command == "reconcile" else ".")]
 

@@ -18,6 +18,7 @@ from bot.cli import (
     schema,
     serve,
     status,
+    terraform,
     validate,
 )
 from bot.cli.repeats import CheckedGroup
@@ -47,6 +48,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(importing.app, name="import")
+app.add_typer(terraform.check, name="check")
 app.add_typer(sandbox.app, name="sandbox")
 
 

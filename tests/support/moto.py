@@ -58,12 +58,16 @@ class Moto:
         ]
         return [each["Subnet"]["SubnetId"] for each in made]
 
-    def make_template(self, name, sku="m5.large", user_data=USER_DATA, **settings):
-        ec2 = self.client("ec2")
+    def image(self):
         if self._image is None:
             x86 = [{"Name": "architecture", "Values": ["x86_64"]}]
-            self._image = ec2.describe_images(Owners=["amazon"], Filters=x86)["Images"][0]["ImageId"]
-        data = {"ImageId": self._image, "InstanceType": sku, "UserData": user_data, **settings}
+            found = self.client("ec2").describe_images(Owners=["amazon"], Filters=x86)
+            self._image = found["Images"][0]["ImageId"]
+        return self._image
+
+    def make_template(self, name, sku="m5.large", user_data=USER_DATA, **settings):
+        ec2 = self.client("ec2")
+        data = {"ImageId": self.image(), "InstanceType": sku, "UserData": user_data, **settings}
         made = ec2.create_launch_template(LaunchTemplateName=name, LaunchTemplateData=data)
         return made["LaunchTemplate"]["LaunchTemplateId"]
 
@@ -78,10 +82,6 @@ class Moto:
             DesiredCapacity=count,
             VPCZoneIdentifier=",".join(subnets),
             Tags=[{"Key": key, "Value": value} for key, value in (tags or {}).items()],
-        )
-        # AWS's default is 0. moto creates a group with five minutes, even if asked for 0.
-        self.client("autoscaling").update_auto_scaling_group(
-            AutoScalingGroupName=name, HealthCheckGracePeriod=0
         )
 
     def make_target_group(self, name, subnets):
@@ -217,6 +217,12 @@ def _serve():
                 changes["mixed_instances_policy"] = policy
             super().update(**changes)
 
+    def create(backend, *, health_check_period, **rest):
+        """AWS's default grace period is 0. moto gives five minutes, even if asked for 0, but not for "0"."""
+        return plain_create(backend, health_check_period=health_check_period or "0", **rest)
+
+    plain_create = models.AutoScalingBackend.create_auto_scaling_group
+    models.AutoScalingBackend.create_auto_scaling_group = create
     models.FakeAutoScalingGroup = Group
     main()
 

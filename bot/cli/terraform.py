@@ -1,0 +1,122 @@
+"""`poolwarden import terraform` and `poolwarden check terraform`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.actions import runner
+from bot.app.arguments import path_from_top, root_folder
+from bot.app.failures import system_failures
+from bot.cli import importing
+from bot.cli.github import GitHubOption
+from bot.cli.options import Format, FormatOption, PoolsOption, RootOption
+from bot.cli.output import print_lines
+from bot.core.errors import PoolwardenError
+from bot.core.model.catalog import Problem
+from bot.core.model.outcome import Outcome
+from bot.core.terraform.model import PlanCheck
+from bot.report.markdown import titled
+from bot.report.phrases import printable
+from bot.report.terraform import advice_lines, as_problem, check_json, check_lines, check_markdown
+from bot.report.text import Line
+
+check = typer.Typer(help="Check another tool's plan against the specs, offline.", no_args_is_help=True)
+
+
+@importing.app.command("terraform")
+def import_terraform(
+    file: Annotated[
+        Path, typer.Argument(help="A state file, or what `terraform show -json` prints. - is standard input.")
+    ],
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Manage the groups, and print what to change in Terraform.")
+    ] = False,
+    role_arns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--role-arn", metavar="ARN", help="The role for groups in its account. May be repeated."
+        ),
+    ] = None,
+    names: importing.NameOption = None,
+    tags: importing.TagOption = None,
+    path: importing.PathOption = Path(),
+    root: RootOption = "",
+    dry_run: importing.DryRunOption = False,
+    prefix: importing.PrefixOption = "",
+    into: importing.IntoOption = "",
+    policy: importing.PolicyOption = None,
+    context: importing.ContextOption = None,
+    settings: importing.SettingsOption = False,
+) -> None:
+    """Import the groups of a Terraform or OpenTofu state, offline. They are only observed by default."""
+    from bot.app.adoption import GroupFilter
+    from bot.app.spec_writer import SpecOptions, SpecWriter
+    from bot.app.terraform_import import TerraformImport
+
+    writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    job = TerraformImport(
+        file, writer, GroupFilter(names or (), tags or ()), role_arns or (), take_over=take_over
+    )
+    importing.print_import(
+        job.write(), dry_run=dry_run, filtered_out=job.filtered_out if names or tags else None
+    )
+    if take_over:
+        observing = [
+            Line(
+                printable(f"Pool {pool.name} still only observes. Change its policy in {pool.source.file}."),
+                "yellow",
+            )
+            for pool in job.still_observing()
+        ]
+        if lines := observing + advice_lines(job.advice()):
+            print_lines(lines)
+
+
+@check.command("terraform")
+def check_terraform(
+    file: Annotated[
+        Path, typer.Argument(help="What `terraform show -json` prints for a saved plan. - is standard input.")
+    ],
+    path: Annotated[Path, typer.Option(metavar="DIR", help="The working tree.", show_default=False)] = Path(),
+    root: RootOption = "",
+    pools: PoolsOption = None,
+    form: FormatOption = Format.TEXT,
+    github: GitHubOption = False,
+) -> None:
+    """Exit 2 if a Terraform or OpenTofu plan would undo the bot's work."""
+    from bot.app.terraform_check import run_check
+
+    try:
+        with system_failures():
+            checked = run_check(file, path, root, pools or ())
+    except PoolwardenError as error:
+        failed = PlanCheck(errors=(Problem(str(error)),))
+        if form is not Format.TEXT:
+            _print(failed, form)
+        if github:
+            _tell_runner(failed, "")
+        raise
+    _print(checked, form)
+    if github:
+        _tell_runner(checked, path_from_top(root_folder(path, root), root))
+    raise typer.Exit(1 if checked.errors else 2 if checked.conflicts else 0)
+
+
+def _print(checked: PlanCheck, form: Format) -> None:
+    if form is Format.TEXT:
+        print_lines(check_lines(checked))
+    else:
+        sys.stdout.write(check_json(checked) if form is Format.JSON else check_markdown(checked))
+
+
+def _tell_runner(checked: PlanCheck, root: str) -> None:
+    failures = (*checked.errors, *map(as_problem, checked.conflicts))
+    for level, problems in (("error", failures), ("notice", map(as_problem, checked.observed))):
+        for problem in problems:
+            plain = Problem(printable(problem.message), printable(problem.file or ""), problem.line)
+            print(runner.annotation(level, plain, printable(root)), file=sys.stderr)
+    runner.write_summary(os.environ, titled("check terraform", root, check_markdown(checked)))
+    runner.write_outputs(os.environ, Outcome(errors=failures), check_json(checked))

@@ -1,0 +1,187 @@
+"""The azurerm provider's resources as groups."""
+
+import re
+from dataclasses import replace
+from typing import Final
+
+from bot.core.model.fields import COUNT, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
+from bot.core.model.pool import Location, Provider
+from bot.core.terraform.model import AUTOSCALER, TAGS, UNKNOWN, Reading, TerraformGroup
+from bot.terraform.resources import Resource, Resources, mapping, name_set, names, number, scalar
+
+AUTOSCALE_SETTING: Final = "azurerm_monitor_autoscale_setting"
+
+_SETTINGS: Final = {
+    "availabilityZones": ("zones", name_set),
+    "enableEncryptionAtHost": ("host_encryption_enabled", scalar),
+    "enableFIPS": ("fips_enabled", scalar),
+    "enableNodePublicIP": ("node_public_ip_enabled", scalar),
+    "enableUltraSSD": ("ultra_ssd_enabled", scalar),
+    "kubeletDiskType": ("kubelet_disk_type", scalar),
+    "maxPods": ("max_pods", number),
+    "mode": ("mode", scalar),
+    "nodeLabels": ("node_labels", mapping),
+    "nodeTaints": ("node_taints", names),
+    "orchestratorVersion": ("orchestrator_version", scalar),
+    "osDiskSizeGB": ("os_disk_size_gb", number),
+    "osDiskType": ("os_disk_type", scalar),
+    "osSKU": ("os_sku", scalar),
+    "osType": ("os_type", scalar),
+    "podSubnetID": ("pod_subnet_id", scalar),
+    "scaleDownMode": ("scale_down_mode", scalar),
+    "scaleSetPriority": ("priority", scalar),
+    "workloadRuntime": ("workload_runtime", scalar),
+}
+_BLOCKS: Final = {
+    "kubeletConfig": "kubelet_config",
+    "linuxOSConfig": "linux_os_config",
+    "networkProfile": "node_network_profile",
+    "upgradeSettings": "upgrade_settings",
+}
+
+
+def id_part(resource_id: str | None, kind: str) -> str | None:
+    match = re.search(rf"(?i)/{kind}/([^/]+)", resource_id or "")
+    return match[1] if match else None
+
+
+def scale_set(resource: Resource, others: Resources) -> TerraformGroup:
+    settings = others.having(AUTOSCALE_SETTING, "target_resource_id", resource.text("id"))
+    setting = next((each for each in settings if each.get("enabled") is not False), None)
+    tags = resource.reading("tags", mapping)
+    ranked = resource.text("sku_profile[0].allocation_strategy") == "Prioritized"
+    return TerraformGroup(
+        resource.address,
+        _location(Provider.AZURE, resource, resource.text("id")),
+        resource.text("name"),
+        {
+            SKU: _sizes(resource),
+            SUBNETS: resource.reading(_subnet_path(resource), names),
+            COUNT: resource.reading("instances", number),
+            **(_setting_bounds(setting) if setting else _tag_bounds(tags)),
+            TAGS: tags,
+        },
+        sku_ranked=ranked,
+        scaled=setting is not None,
+        name_is_sensitive=any(map(resource.is_sensitive, ("name", "resource_group_name"))),
+    )
+
+
+def bounds_only(setting: Resource) -> TerraformGroup:
+    """A scale set that Terraform doesn't hold, as far as its autoscale setting describes it."""
+    target = setting.text("target_resource_id")
+    location = replace(
+        _location(Provider.AZURE, setting, target), resource_group=id_part(target, "resourceGroups")
+    )
+    bounds = {} if setting.get("enabled") is False else _setting_bounds(setting)
+    return TerraformGroup(setting.address, location, id_part(target, "virtualMachineScaleSets"), bounds)
+
+
+def node_pool(resource: Resource, others: Resources) -> TerraformGroup:
+    cluster = resource.text("kubernetes_cluster_id") or resource.text("id")
+    location = replace(
+        _location(Provider.AKS, resource, cluster), cluster=id_part(cluster, "managedClusters")
+    )
+    return _agent_pool(resource, location, "")
+
+
+def default_pool(resource: Resource, others: Resources) -> TerraformGroup:
+    location = replace(_location(Provider.AKS, resource, resource.text("id")), cluster=resource.text("name"))
+    return replace(_agent_pool(resource, location, "default_node_pool[0]."), is_default_pool=True)
+
+
+def _location(provider: Provider, resource: Resource, resource_id: str | None) -> Location:
+    return Location(
+        provider,
+        subscription=id_part(resource_id, "subscriptions") or resource.provider.get("subscription"),
+        resource_group=resource.text("resource_group_name") or id_part(resource_id, "resourceGroups"),
+    )
+
+
+def _agent_pool(resource: Resource, location: Location, within: str) -> TerraformGroup:
+    def has(key: str) -> bool:
+        """A default pool has fewer attributes, and each version of the provider has others."""
+        return resource.has(within + key)
+
+    switch = (
+        "enable_auto_scaling" if has("enable_auto_scaling") else "auto_scaling_enabled"
+    )  # Renamed in 4.0.
+    autoscaler = resource.reading(within + switch, bool)
+    bounds = {name: resource.reading(f"{within}{name}_count", number) for name in (MIN, MAX)}
+    if not autoscaler.value:
+        bounds = {name: replace(reading, value=None) for name, reading in bounds.items()}
+    settings = {
+        key: resource.reading(within + path, shape) for key, (path, shape) in _SETTINGS.items() if has(path)
+    }
+    settings |= {key: resource.opaque(within + path) for key, path in _BLOCKS.items() if has(path)}
+    if has("only_critical_addons_enabled"):  # The one taint that Terraform gives a default pool.
+        taint = ["CriticalAddonsOnly=true:NoSchedule"]
+        settings["nodeTaints"] = resource.reading(
+            f"{within}only_critical_addons_enabled", lambda on: taint * bool(on)
+        )
+    naming = (f"{within}name", "name", "resource_group_name", "kubernetes_cluster_id")
+    return TerraformGroup(
+        resource.address,
+        location,
+        resource.text(f"{within}name"),
+        {
+            SKU: resource.reading(f"{within}vm_size", names),
+            SUBNETS: resource.reading(f"{within}vnet_subnet_id", names),
+            COUNT: resource.reading(f"{within}node_count", number),
+            **bounds,
+            AUTOSCALER: autoscaler,
+            **{SETTING_PREFIX + key: reading for key, reading in settings.items()},
+            TAGS: resource.reading(f"{within}tags", mapping),
+        },
+        scaled=autoscaler.value is True,
+        name_is_sensitive=any(map(resource.is_sensitive, naming)),
+    )
+
+
+def _sizes(resource: Resource) -> Reading:
+    single = resource.reading("sku_name" if "orchestrated" in resource.type else "sku", names)
+    if single.value != ["Mix"]:
+        return single
+
+    def rank(block: str) -> int:
+        given = resource.get(f"{block}.rank")
+        return given if isinstance(given, int) else 0
+
+    blocks = sorted(resource.blocks("sku_profile[0].virtual_machine_size"), key=rank)
+    older = resource.get("sku_profile[0].vm_sizes")  # Gone in 5.0.
+    return resource.holding(
+        "sku_profile", names([resource.get(f"{each}.name") for each in blocks] or older) or UNKNOWN
+    )
+
+
+def _subnet_path(resource: Resource) -> str:
+    def primary(path: str) -> str:
+        marked = (each for each in resource.blocks(path) if resource.get(f"{each}.primary") is True)
+        return next(marked, f"{path}[0]")
+
+    return primary(primary("network_interface") + ".ip_configuration") + ".subnet_id"
+
+
+def _setting_bounds(setting: Resource) -> dict[str, Reading]:
+    """Those of its default profile, which is the one without a schedule."""
+    profiles = setting.blocks("profile")
+    plain = (
+        each
+        for each in profiles
+        if not setting.get(f"{each}.recurrence") and not setting.get(f"{each}.fixed_date")
+    )
+    capacity = f"{next(plain, 'profile[0]')}.capacity[0]"
+    return {
+        name: replace(setting.reading(f"{capacity}.{name}imum", number), rivals=(f"{capacity}.default",))
+        for name in (MIN, MAX)
+    }
+
+
+def _tag_bounds(tags: Reading) -> dict[str, Reading]:
+    """cluster-autoscaler's."""
+    if tags.value is UNKNOWN:
+        return {MIN: tags, MAX: tags}
+    folded = {key.lower(): value.strip() for key, value in tags.value.items()}
+    if not all(re.fullmatch(r"[0-9]{1,9}", folded.get(name, "")) for name in (MIN, MAX)):
+        return {}
+    return {name: replace(tags, value=int(folded[name])) for name in (MIN, MAX)}

@@ -1,6 +1,7 @@
 """From bytes to one of the formats. An error says where the fault is, and never what stands there."""
 
 import json
+from itertools import takewhile
 from typing import Any, BinaryIO, Final
 
 from pydantic import ValidationError
@@ -19,8 +20,9 @@ def read_document(stream: BinaryIO, name: str) -> StateFile | ShownState | Plan:
         return _format_of(document, name).model_validate(document)
     except ValidationError as error:
         path = error.errors(include_input=False)[0]["loc"]
-    # Only the first two parts are sure to be the format's own words.
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path[:2]).lstrip(".")
+    # The keys of these two are the user's words.
+    path = tuple(takewhile(lambda part: part not in ("provider_config", "module_calls"), path))
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     raise PoolwardenError(f"{name}: {place} isn't as Terraform writes it. {_MAKE_ONE}")
 
 

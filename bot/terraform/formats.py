@@ -16,7 +16,7 @@ class Part(BaseModel):
 
 
 class Named(Part):
-    mode: str = "managed"
+    mode: Literal["managed", "data", "ephemeral"] = "managed"
     type: Name
     name: Name
 
@@ -60,7 +60,7 @@ class ShownState(Part):
 
 class Change(Part):
     actions: Annotated[
-        list[Literal["no-op", "create", "read", "update", "delete", "forget"]], Field(min_length=1)
+        list[Literal["no-op", "create", "read", "update", "delete", "forget", "open"]], Field(min_length=1)
     ]
     before: Json | None = None
     after: Json | None = None

@@ -115,17 +115,15 @@ def test_the_printed_advice_ends_the_fight_with_terraform(rig, moto, service_pro
     tofu.write("members.tf", members(other="staying"))
     tofu.run(*shlex.split(snippet(advice, "Take these out"))[1:])
 
+    assert "0 added, 0 changed, 0 destroyed" in tofu.run("apply", "-auto-approve")
     following = tofu.plan("following.json")
-    assert (
-        "No conflict with the 2 pools" in poolwarden("check", "terraform", following, "--path", tree).stdout
-    )
-    actions = {
-        each["name"]: each["change"]["actions"]
-        for each in json.loads(following.read_text())["resource_changes"]
+    changes = json.loads(following.read_text())["resource_changes"]
+    assert {each["address"]: each["change"]["actions"] for each in changes} == {
+        "aws_launch_template.base": ["no-op"],
+        "aws_autoscaling_group.shared": ["no-op"],
+        'aws_autoscaling_group.member["other"]': ["no-op"],
     }
-    assert actions == {"base": ["no-op"], "shared": ["no-op"], "member": ["no-op"], "handed": ["forget"]}
-    tofu.run("apply", "saved")
-    assert "No changes." in tofu.run("plan", "-detailed-exitcode")
+    assert "No conflict with the 1 pool" in poolwarden("check", "terraform", following, "--path", tree).stdout
     after = pools("reconcile", rig.remote).values()
     assert [(pool["status"], pool["live"]["sku"], pool["live"]["count"]) for pool in after] == [
         ("synced", ["c5.large"], 2)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.cli import WAIT, pools, poolwarden
 from tests.support.moto import REGION, moto_server
-from tests.support.tofu import REQUIREMENTS, Tofu
+from tests.support.tofu import REQUIREMENTS, running_tofu
 
 pytestmark = pytest.mark.services
 
@@ -52,15 +52,20 @@ def moto():
         yield server
 
 
+@pytest.fixture
+def tofu(moto, service_program, tmp_path):
+    with running_tofu(service_program("tofu"), tmp_path / "terraform", REGION, moto.url) as running:
+        yield running
+
+
 def snippet(advice, heading):
     """The indented lines under the one that starts so."""
     return textwrap.dedent(re.search(rf"^{re.escape(heading)}.*\n((?:    .*\n)+)", advice, re.MULTILINE)[1])
 
 
-def test_the_printed_advice_ends_the_fight_with_terraform(rig, moto, service_program):
+def test_the_printed_advice_ends_the_fight_with_terraform(rig, moto, tofu):
     """One run covers all three ways, as each command of OpenTofu takes seconds."""
     rig.patch.setenv("AWS_ENDPOINT_URL", moto.url)
-    tofu = Tofu(service_program("tofu"), rig.folder / "terraform", REGION, moto.url)
     (subnet,) = moto.make_subnets("a")
 
     def group(block, name, more="", template="aws_launch_template.base.id"):

@@ -1,7 +1,9 @@
 """A real OpenTofu with the real AWS provider, which reach only the given endpoint."""
 
 import os
+import shlex
 import subprocess
+from contextlib import contextmanager
 
 REQUIREMENTS = """
 terraform {
@@ -27,16 +29,28 @@ provider "aws" {
 """
 
 
+@contextmanager
+def running_tofu(program, folder, region, url):
+    """One provider process serves every command. Else each would start it thrice, at seconds a time."""
+    (binary,) = (program.parents[1] / "plugins").glob("*/hashicorp/aws/*/*/terraform-provider-aws*")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    environment |= {"TF_CLI_CONFIG_FILE": os.devnull, "TF_INPUT": "0", "TF_CLI_ARGS": "-no-color"}
+    with subprocess.Popen(
+        [binary, "-debug"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as provider:
+        try:
+            setting = next(line for line in provider.stdout if "TF_REATTACH_PROVIDERS=" in line)
+            environment["TF_REATTACH_PROVIDERS"] = shlex.split(setting)[0].partition("=")[2]
+            yield Tofu(program, folder, {"region": region, "url": url}, environment)
+        finally:
+            provider.kill()
+
+
 class Tofu:
-    def __init__(self, program, folder, region, url):
-        self.folder, self._program, self._place = folder, program, {"region": region, "url": url}
+    def __init__(self, program, folder, place, environment):
+        self.folder, self._program, self._place, self._environment = folder, program, place, environment
         folder.mkdir()
         self.configure_provider()
-        # Where init would link the provider. It would also checksum 800 MB, as would each later command.
-        plugins = program.parents[1] / "plugins"
-        (binary,) = plugins.glob("*/hashicorp/aws/*/*/terraform-provider-aws*")
-        overrides = f'"registry.terraform.io/hashicorp/aws" = "{binary.parent}"'
-        (folder / "cli.tfrc").write_text(f"provider_installation {{\ndev_overrides {{\n{overrides}\n}}\n}}")
 
     def configure_provider(self, more=""):
         self.write("provider.tf", REQUIREMENTS + PROVIDER % (self._place | {"more": more}))
@@ -46,12 +60,10 @@ class Tofu:
         (self.folder / name).write_text(text)
 
     def run(self, *arguments):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
-        environment |= {"TF_CLI_CONFIG_FILE": "cli.tfrc", "TF_INPUT": "0", "TF_CLI_ARGS": "-no-color"}
         done = subprocess.run(
             [self._program, *arguments],
             cwd=self.folder,
-            env=environment,
+            env=self._environment,
             capture_output=True,
             text=True,
             timeout=300,

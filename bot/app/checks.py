@@ -18,6 +18,7 @@ from bot.app.workflow_files import workflow_problems
 from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import AccessDenied, PoolwardenError
 from bot.core.model.catalog import Catalog
+from bot.core.model.committer import DEFAULT_COMMITTER
 from bot.core.model.group import Group, Health
 from bot.core.model.pool import Location, Pool
 from bot.core.model.providers import PROVIDERS
@@ -28,6 +29,7 @@ from bot.core.ports.repo import Snapshot
 from bot.core.ports.serving import ServingCloud
 from bot.core.text import counted, listed
 from bot.engine.pools.observer import Observer
+from bot.engine.reconcile import fetch_base
 from bot.engine.wiring import NoProgress
 from bot.forge.access import forge_access
 from bot.repo.endpoint import Endpoint
@@ -81,6 +83,7 @@ class Checks:
         self._snapshot: Snapshot | None = None
         self._owner = default_owner
         self._forge_answers = False
+        self._committer = DEFAULT_COMMITTER
         self._in_the_way: list[str] = []
         self._groups: dict[str, Group] = {}
         """By pool name."""
@@ -162,7 +165,7 @@ class Checks:
         if access is None:
             return
         branches = bot_branches(Layout(root), self._snapshot, self._pools[0].name if self._pools else "web")
-        email, signs = self._catalog.settings.committer.email, signing_key(os.environ) is not None
+        email, signs = self._committer.email, signing_key(os.environ) is not None
         try:
             with closing(access.branch_rules()) as rules:
                 findings = list(judge_rules(branches, rules.of, email, signs))
@@ -224,12 +227,10 @@ class Checks:
             self._in_the_way = repository.view().branches_in_the_way()
             if self._catalog:
                 self._snapshot = repository.fetch(self._catalog.settings.base_branch)
-                return
-            self._snapshot = repository.fetch()
-            settings = self._adapters.specs.settings(self._snapshot.tree)
-            if settings and settings.base_branch:
-                self._snapshot = repository.fetch(settings.base_branch)
-            self._catalog = self._adapters.specs.load(self._snapshot.tree)
+            else:
+                self._snapshot = fetch_base(repository, self._adapters.specs)
+                self._catalog = self._adapters.specs.load(self._snapshot.tree)
+            self._committer = repository.committer  # The bot goes by the base branch, not the working tree.
 
     def _read_groups(self, subject: str, pools: Sequence[Pool]) -> Iterator[CheckResult]:
         owner = (self._catalog and self._catalog.settings.owner) or self._owner

@@ -1,7 +1,6 @@
 """`hold` and `release`: one commit on the holds branch, which takes no lease."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 
 from bot.app.stored_root import StoredRoot, stored_root
 from bot.core.durations import format_time
@@ -62,8 +61,7 @@ class _Edit:
         self._stored, self._change = stored, change
         self._message = f"{printable(subject)}\n\nBy: {printable(by)}"
         self.before, self.was_damaged = ManualHolds(), False
-        with suppress(PoolwardenError):  # `hold --all` must work even without a base branch.
-            stored.repository.use_committer_of(stored.tree)
+        stored.use_committer()
         self.after = stored.repository.holds.update(self._try)
 
     def _try(self, holds: ManualHolds) -> tuple[ManualHolds, str]:

@@ -10,6 +10,7 @@ from typing import Final, NamedTuple, TypeVar
 from bot.app.adoption import file_name, may_be, pool_names, spelled
 from bot.app.checkout import Checkout
 from bot.app.contexts import check_context, contexts_of
+from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.group import Group
@@ -18,7 +19,6 @@ from bot.specs import scalars
 from bot.specs.from_group import Extras, is_report_only, spec_from_group
 from bot.specs.loader import YamlSpecs
 from bot.specs.starter import SCHEMA_FILE, schema_line
-from bot.specs.worktree import WorkTree
 
 T = TypeVar("T")
 
@@ -118,6 +118,10 @@ class SpecWriter:
                 )
             yield Imported(group, name, checkout.top / path, text, bool(observe) or is_report_only(group))
 
+    def notes(self) -> Iterator[str]:
+        """After writing: the specs that a commit would leave out."""
+        return iter(()) if self.options.dry_run else WorkingSpecs(self._checkout).notes()
+
     def _folder_in_pools(self, into: str) -> PurePosixPath:
         """From the root. The user may leave pools/ out."""
         parts = PurePosixPath(into.replace("\\", "/")).parts
@@ -157,7 +161,7 @@ def _prefix(text: str) -> str:
 
 
 def _valid_catalog(checkout: Checkout) -> Catalog:
-    tree = WorkTree(checkout.folder)
+    tree = WorkingSpecs(checkout).tree
     catalog = YamlSpecs().load(tree)
     # The one problem with no file is that there is no pools/ yet.
     if problems := [problem for problem in catalog.problems if problem.file or tree.entry("pools")]:

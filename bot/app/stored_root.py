@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from fnmatch import translate
 from functools import cached_property
 
@@ -35,6 +35,14 @@ class StoredRoot:
         default = self.view.tree()
         settings = self._specs.settings(default)
         return self.view.tree(settings.base_branch) if settings and settings.base_branch else default
+
+    def use_committer(self) -> None:
+        """As nearly as the branches allow, since a hold must work when the settings don't."""
+        with suppress(PoolwardenError):
+            default = self.view.tree()
+            self.repository.use_committer_of(default)
+            if base := self.repository.sound_settings(default).base_branch:
+                self.repository.use_committer_of(self.view.tree(base))
 
     @cached_property
     def catalog(self) -> Catalog:

@@ -129,12 +129,16 @@ def _import(
     if discovery.found or not discovery.failures:
         results = writer.write(discovery.candidates)
         specs = print_import(results, dry_run=writer.options.dry_run, filtered_out=left_out)
-        for note in advice(specs, writer.catalog.pools):
-            print_lines([Line(f"Note: {note}")])
+        print_notes([*advice(specs, writer.catalog.pools), *(writer.notes() if specs else ())])
     for failure in discovery.failures:
         print(f"error: {printable(failure)}", file=sys.stderr)
     if discovery.failures:
         raise typer.Exit(1)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print_lines([Line(printable(f"Note: {note}"))])
 
 
 def print_import(

@@ -60,9 +60,10 @@ def import_terraform(
     job = TerraformImport(
         file, writer, GroupFilter(names or (), tags or ()), role_arns or (), take_over=take_over
     )
-    importing.print_import(
+    specs = importing.print_import(
         job.write(), dry_run=dry_run, filtered_out=job.filtered_out if names or tags else None
     )
+    importing.print_notes(writer.notes() if specs else ())
     if take_over:
         observing = [
             Line(

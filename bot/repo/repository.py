@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Settings
-from bot.core.model.committer import DEFAULT_COMMITTER
+from bot.core.model.committer import Committer
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.state import State
 from bot.core.ports.clock import Clock
@@ -90,14 +90,19 @@ class GitRepository:
 
     def use_committer_of(self, base: CommitTree) -> None:
         """While the settings are broken, the last sound ones say who commits, so that holds still work."""
-        if base.commit == self._committer_from:
-            return
-        settings = self._read_settings(base)
-        if settings is None:
-            earlier = earlier_settings(self._mirror, self._layout.folder, base.commit)
-            settings = next(filter(None, (self._read_settings(self.tree(each)) for each in earlier)), None)
-        self._mirror.committer = settings.committer if settings else DEFAULT_COMMITTER
-        self._committer_from = base.commit
+        if base.commit != self._committer_from:
+            self._mirror.committer, self._committer_from = self.sound_settings(base).committer, base.commit
+
+    @property
+    def committer(self) -> Committer:
+        return self._mirror.committer
+
+    def sound_settings(self, tree: CommitTree) -> Settings:
+        """The commit's, or if those are broken, the last before them that weren't."""
+        if settings := self._read_settings(tree):
+            return settings
+        earlier = earlier_settings(self._mirror, self._layout.folder, tree.commit)
+        return next(filter(None, (self._read_settings(self.tree(each)) for each in earlier)), Settings())
 
     def take_notes(self) -> list[str]:
         """Refusals that the bot has got round since the last call, and that a person should know of."""

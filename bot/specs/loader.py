@@ -19,7 +19,8 @@ from bot.specs.templates import read_template
 
 SETTINGS_FILES = ("poolwarden.yaml", "poolwarden.yml")
 _NO_POOLS = (
-    "there is no pools/ folder here; run this in the directory that holds it, "
+    "there is no pools/ folder here that Git would keep (it needs a file in it); "
+    "run this in the directory that holds it, "
     "name that directory with --root, or start one with `poolwarden init` and push it"
 )
 

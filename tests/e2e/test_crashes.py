@@ -181,17 +181,17 @@ SERVING = [
 
 
 def tier(story, when):
-    """Dying before a write leaves much the same as dying after the last, so few of those run routinely."""
-    if story not in QUICK:
-        return pytest.mark.long if when == "before" else pytest.mark.sweep
-    return () if when == "after" and story.kind is ASG else pytest.mark.sweep
+    """Dying before a write leaves much the same as dying after the last, so one story does it routinely."""
+    routine = story == Story(roll, ASG) if when == "before" else story.kind in SERVICES
+    return pytest.mark.sweep if routine and story != Story(there_and_back, EKS) else pytest.mark.long
 
 
 def serving_tier(story, when):
-    """One kind of group for each mechanism runs routinely, and each kind of health check."""
-    if (story, when) == (Story(broken_pods, ASG), "after"):
-        return ()
-    routine = when == "after" and (story.kind in (ASG, AKS) or story.tell is slow_app)
+    """One kind of group for each mechanism runs routinely, and each cloud's health checks."""
+    kinds = (ASG, UNIFORM) if story.tell is slow_app else (ASG, AKS)
+    routine = (
+        when == "after" and story.kind in kinds and not (story.no_surge and story.tell is not broken_pods)
+    )
     return pytest.mark.sweep if routine else pytest.mark.long
 
 
@@ -258,7 +258,13 @@ def test_a_relay_keeps_the_workloads_up(rig, story, when):
 
 @pytest.mark.parametrize(
     "story",
-    [pytest.param(story, marks=pytest.mark.sweep) for story in [*ROLLS, Story(slow_pods, ASG)]]
+    [
+        pytest.param(
+            story,
+            marks=pytest.mark.sweep if story.tell is roll and story.kind in SERVICES else pytest.mark.long,
+        )
+        for story in [*ROLLS, Story(slow_pods, ASG)]
+    ]
     + [pytest.param(Story(slow_pods, kind, True), marks=pytest.mark.long) for kind in (ASG, AKS)]
     + [pytest.param(Story(broken_pods, kind), marks=pytest.mark.long) for kind in (ASG, AKS)],
     ids=repr,

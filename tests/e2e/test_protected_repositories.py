@@ -94,3 +94,34 @@ def test_plan_and_validate_leave_out_what_reconcile_cannot_see(rig, run):
     with (rig.person.folder / "pools/web.yaml").open("a") as spec:
         spec.write("policy: observe\n")
     assert "differs in pools/web.yaml" in " ".join(run("plan", rig.person.folder).out.split())
+
+
+@pytest.mark.sweep
+def test_hold_and_doctor_go_by_the_address_that_the_bot_would_use(rig, run, tmp_path):
+    rig.adopt(ASG)
+    rig.github.rules.add_signing_key(EMAIL, make_key(key := tmp_path / "key"))
+    rig.patch.setenv(KEY, str(key))
+    rig.github.rules.add_ruleset("Signed", "required_signatures", include=["refs/heads/poolwarden/holds"])
+    rig.github.rules.add_ruleset(
+        "Ours",
+        {
+            "type": "committer_email_pattern",
+            "parameters": {"operator": "ends_with", "pattern": "@example.com"},
+        },
+    )
+    (rig.person.folder / "poolwarden.yaml").write_text(f"commits: {{email: {EMAIL}}}\n")
+    assert any("commits.email" in line for line in failures(run("doctor", rig.person.folder)))
+
+    for settings in ("baseBranch: mian", "baseBranch: ["):
+        rig.person.commit({"poolwarden.yaml": f"commits: {{email: {EMAIL}}}\n{settings}\n"})
+        assert run("hold", rig.remote, "--all", "--for", "1h").code == 0
+
+
+@pytest.mark.sweep
+def test_import_reads_what_plan_reads_and_tells_of_a_spec_that_git_ignores(rig, run):
+    rig.adopt(ASG, bind=False)
+    ASG.add(rig.sandbox, "localcache", count=1)
+    rig.person.commit({".gitignore": "local*\n"})
+    (rig.person.folder / "pools/local.yaml").write_text("[")
+    done = run("import", "aws", "--region", "eu-west-1", "--path", rig.person.folder)
+    assert done.code == 0 and "Git ignores them" in done.out and "pools/localcache.yaml" in done.out

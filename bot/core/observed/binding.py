@@ -98,7 +98,7 @@ def _bind(pool: Pool, matches: Matches, owner: str, state: State, taken: Contain
         else _by_search(pool, matches, ours, taken, _namesakes(pool, matches, owner, state))
     )
     if home is None:
-        return Binding(name=pool.cloud_name, new_name_taken=_new_name_taken(pool, matches, state))
+        return Binding(name=pool.cloud_name, new_name_taken=_new_name_taken(pool, matches, owner, state))
     _check_owner(home, owner)
     if home.name == pool.rollout.temporary_name:
         return Binding(
@@ -180,11 +180,17 @@ def _namesakes(pool: Pool, matches: Matches, owner: str, state: State) -> Sequen
     return [group for group in (*exact, *matches.aliased) if is_own(group)][:1]
 
 
-def _new_name_taken(pool: Pool, matches: Matches, state: State) -> str | None:
+def _new_name_taken(pool: Pool, matches: Matches, owner: str, state: State) -> str | None:
     name = pool.create_as
     if name is None or pool.cloud_name:
         return None
     if holder := matches.named.get(name):
+        if holder.tags.get(OWNER_TAG) == owner and POOL_TAG in holder.tags and not holder.deleting:
+            return (
+                f"{holder.name} exists, and is tagged for pool {holder.tags[POOL_TAG]}. "
+                f"If this is that pool's new name, set cloudName: {holder.name}. "
+                "If not, choose another createAs."
+            )
         is_free = OWNER_TAG not in holder.tags and not holder.deleting
         adopt = f", or adopt that group with cloudName: {holder.name}" if is_free else ""
         return f"{holder.name} exists and isn't this pool's. Choose another createAs{adopt}."

@@ -8,7 +8,7 @@ from bot.core.model.fields import COUNT, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
 from bot.core.model.pool import Location, Provider
 from bot.core.terraform.model import PROCESSES, TAGS, UNKNOWN, Attribute, Reading, TerraformGroup
 from bot.core.values import Value
-from bot.terraform.resources import Resource, Resources, mapping, name_set, names, number, scalar
+from bot.terraform.resources import Resource, Resources, mapping, name_set, names, number, string
 
 _TEMPLATE: Final = "launch_template"
 _POLICY: Final = "mixed_instances_policy"
@@ -16,13 +16,13 @@ _CONFIGURATION: Final = "launch_configuration"
 _IN_POLICY: Final = f"{_POLICY}[0].launch_template[0]"
 
 _SETTINGS: Final = {
-    "amiType": ("ami_type", scalar),
-    "capacityType": ("capacity_type", scalar),
+    "amiType": ("ami_type", string),
+    "capacityType": ("capacity_type", string),
     "diskSize": ("disk_size", lambda size: number(size or None)),
     "labels": ("labels", mapping),
-    "nodeRole": ("node_role_arn", scalar),
-    "releaseVersion": ("release_version", scalar),
-    "version": ("version", scalar),
+    "nodeRole": ("node_role_arn", string),
+    "releaseVersion": ("release_version", string),
+    "version": ("version", string),
 }
 _BLOCKS: Final = {
     "nodeRepairConfig": "node_repair_config",

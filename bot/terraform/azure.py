@@ -7,30 +7,30 @@ from typing import Final
 from bot.core.model.fields import COUNT, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
 from bot.core.model.pool import Location, Provider
 from bot.core.terraform.model import AUTOSCALER, TAGS, UNKNOWN, Reading, TerraformGroup
-from bot.terraform.resources import Resource, Resources, mapping, name_set, names, number, scalar
+from bot.terraform.resources import Resource, Resources, flag, mapping, name_set, names, number, string
 
 AUTOSCALE_SETTING: Final = "azurerm_monitor_autoscale_setting"
 
 _SETTINGS: Final = {
     "availabilityZones": ("zones", name_set),
-    "enableEncryptionAtHost": ("host_encryption_enabled", scalar),
-    "enableFIPS": ("fips_enabled", scalar),
-    "enableNodePublicIP": ("node_public_ip_enabled", scalar),
-    "enableUltraSSD": ("ultra_ssd_enabled", scalar),
-    "kubeletDiskType": ("kubelet_disk_type", scalar),
+    "enableEncryptionAtHost": ("host_encryption_enabled", flag),
+    "enableFIPS": ("fips_enabled", flag),
+    "enableNodePublicIP": ("node_public_ip_enabled", flag),
+    "enableUltraSSD": ("ultra_ssd_enabled", flag),
+    "kubeletDiskType": ("kubelet_disk_type", string),
     "maxPods": ("max_pods", number),
-    "mode": ("mode", scalar),
+    "mode": ("mode", string),
     "nodeLabels": ("node_labels", mapping),
     "nodeTaints": ("node_taints", names),
-    "orchestratorVersion": ("orchestrator_version", scalar),
+    "orchestratorVersion": ("orchestrator_version", string),
     "osDiskSizeGB": ("os_disk_size_gb", number),
-    "osDiskType": ("os_disk_type", scalar),
-    "osSKU": ("os_sku", scalar),
-    "osType": ("os_type", scalar),
-    "podSubnetID": ("pod_subnet_id", scalar),
-    "scaleDownMode": ("scale_down_mode", scalar),
-    "scaleSetPriority": ("priority", scalar),
-    "workloadRuntime": ("workload_runtime", scalar),
+    "osDiskType": ("os_disk_type", string),
+    "osSKU": ("os_sku", string),
+    "osType": ("os_type", string),
+    "podSubnetID": ("pod_subnet_id", string),
+    "scaleDownMode": ("scale_down_mode", string),
+    "scaleSetPriority": ("priority", string),
+    "workloadRuntime": ("workload_runtime", string),
 }
 _BLOCKS: Final = {
     "kubeletConfig": "kubelet_config",
@@ -106,7 +106,7 @@ def _agent_pool(resource: Resource, location: Location, within: str) -> Terrafor
     switch = (
         "enable_auto_scaling" if has("enable_auto_scaling") else "auto_scaling_enabled"
     )  # Renamed in 4.0.
-    autoscaler = resource.reading(within + switch, bool)
+    autoscaler = resource.reading(within + switch, flag)
     bounds = {name: resource.reading(f"{within}{name}_count", number) for name in (MIN, MAX)}
     if not autoscaler.value:
         bounds = {name: replace(reading, value=None) for name, reading in bounds.items()}

@@ -114,9 +114,13 @@ def number(value: Value) -> Value:
     return value if value is None or (type(value) is int and value >= 0) else UNKNOWN
 
 
-def scalar(value: Value) -> Value:
+def string(value: Value) -> Value:
     """A provider stores "" for what isn't set."""
-    return UNKNOWN if isinstance(value, list | dict) else None if value == "" else value
+    return (value or None) if isinstance(value, str | None) else UNKNOWN
+
+
+def flag(value: Value) -> Value:
+    return bool(value) if isinstance(value, bool | None) else UNKNOWN
 
 
 def names(value: Value) -> Value:

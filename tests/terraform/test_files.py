@@ -11,6 +11,7 @@ from tests.support import terraform as tf
 from tests.support.terraform import ASG, TEMPLATE, asg, change, plan, state, stored, template
 
 SECRET = "hunter2"
+NAMES = ("name", "node_group_name")
 RECORDED = ("asg-modules", "asg-0.12", "asg-launch-configuration", "eks-node-group")
 
 
@@ -120,10 +121,13 @@ def test_an_attribute_of_another_type_is_no_crash(tree, junk):
     changes = [
         change(resource, values, values | {key: junk}, key=key)
         for resource, values in groups.items()
-        for key in values.keys() - named
+        for key in sorted(values.keys() - named)
     ]
     tree.run("check", plan(*changes))
     assert tree.code in (0, 2)
-    imports = (stored(f"{each['type']}.web", each["change"]["after"], key=each["index"]) for each in changes)
-    tree.run("import", state(*imports), "--settings")
+    imports = (
+        stored(f"{each['type']}.web", each["change"]["after"] | dict.fromkeys(NAMES, f"n{key}"), key=key)
+        for key, each in enumerate(changes)
+    )
+    tree.run("import", state(*imports), "--settings", "--dry-run")
     assert tree.code == 0

@@ -8,7 +8,7 @@ from typing import Final, TypeVar
 from bot.app.adapters import Adapters, SystemClock
 from bot.app.adoption import GroupFilter, pools_by_group, skip_reasons
 from bot.app.listing import Listings, failures_in, groups_in, list_groups
-from bot.app.spec_writer import Candidate, Imported, SpecWriter
+from bot.app.spec_importer import Candidate, Imported, SpecImporter
 from bot.app.terraform_signs import terraform_sign
 from bot.core.errors import PoolwardenError
 from bot.core.model.group import Group
@@ -81,7 +81,7 @@ def _block(schema: type[SectionT], keys: dict[str, Data]) -> SectionT:
 
 
 def discover(
-    locations: Sequence[Location], wanted: GroupFilter, writer: SpecWriter, progress: Progress
+    locations: Sequence[Location], wanted: GroupFilter, writer: SpecImporter, progress: Progress
 ) -> Discovery:
     ports, pools = Adapters(SystemClock()).ports(progress), writer.catalog.pools
     listings = _without_strays(list_groups(ports, locations))

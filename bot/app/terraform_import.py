@@ -7,7 +7,7 @@ from typing import Final
 
 from bot.app.adoption import GroupFilter, skip_reasons
 from bot.app.importing import aws_locations
-from bot.app.spec_writer import Candidate, Imported, Skipped, SpecWriter
+from bot.app.spec_importer import Candidate, Imported, Skipped, SpecImporter
 from bot.app.terraform_check import ADDRESS_COMMENT, load
 from bot.clouds.aws import traits
 from bot.clouds.azure import ownership
@@ -30,7 +30,7 @@ class TerraformImport:
     def __init__(
         self,
         file: Path,
-        writer: SpecWriter,
+        writer: SpecImporter,
         wanted: GroupFilter,
         role_arns: Sequence[str],
         *,

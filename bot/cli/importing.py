@@ -18,7 +18,7 @@ from bot.report.phrases import printable
 from bot.report.text import Line
 
 if TYPE_CHECKING:
-    from bot.app.spec_writer import Imported, Skipped, SpecWriter
+    from bot.app.spec_importer import Imported, Skipped, SpecImporter
 
 app = typer.Typer(help="Write specs for live groups. Changes nothing in the cloud.", no_args_is_help=True)
 
@@ -77,9 +77,9 @@ def aws(
 ) -> None:
     """Import Auto Scaling groups and EKS node groups."""
     from bot.app.importing import aws_locations
-    from bot.app.spec_writer import SpecOptions, SpecWriter
+    from bot.app.spec_importer import SpecImporter, SpecOptions
 
-    writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
     _import(aws_locations(_each(region), _each(role_arn)), names or (), tags or (), writer)
 
 
@@ -104,9 +104,9 @@ def azure(
 ) -> None:
     """Import scale sets and AKS agent pools."""
     from bot.app.importing import azure_locations
-    from bot.app.spec_writer import SpecOptions, SpecWriter
+    from bot.app.spec_importer import SpecImporter, SpecOptions
 
-    writer = SpecWriter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
     _import(azure_locations(_each(subscription), _each(resource_group)), names or (), tags or (), writer)
 
 
@@ -116,7 +116,7 @@ def _each(values: Sequence[str] | str | None) -> Sequence[str]:
 
 
 def _import(
-    locations: Sequence[Location], names: Sequence[str], tags: Sequence[str], writer: "SpecWriter"
+    locations: Sequence[Location], names: Sequence[str], tags: Sequence[str], writer: "SpecImporter"
 ) -> None:
     from bot.app.adoption import GroupFilter
     from bot.app.importing import advice, discover
@@ -145,7 +145,7 @@ def print_import(
     results: Iterable["Imported | Skipped"], *, dry_run: bool, filtered_out: int | None = None
 ) -> list["Imported"]:
     """Prints each result as it comes, then the totals. Returns the specs."""
-    from bot.app.spec_writer import Skipped
+    from bot.app.spec_importer import Skipped
 
     added, skipped = [], 0
     for result in results:

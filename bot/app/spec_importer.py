@@ -7,14 +7,13 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple, TypeVar
 
-from bot.app.adoption import file_name, may_be, pool_names, spelled
+from bot.app.adoption import file_name, pool_names
 from bot.app.checkout import Checkout
 from bot.app.contexts import check_context, contexts_of
 from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.group import Group
-from bot.core.model.pool import Pool
 from bot.specs import scalars
 from bot.specs.from_group import Extras, is_report_only, spec_from_group
 from bot.specs.loader import YamlSpecs
@@ -67,7 +66,7 @@ class Skipped(NamedTuple):
     reason: str
 
 
-class SpecWriter:
+class SpecImporter:
     """Making one checks the options and the root's files, so make it before any slow read."""
 
     def __init__(self, path: Path, root: str, options: SpecOptions) -> None:
@@ -86,12 +85,6 @@ class SpecWriter:
     @cached_property
     def owner(self) -> str:
         return self.catalog.settings.owner or self._checkout.default_owner()
-
-    def pool_naming(self, group: Group) -> Pool | None:
-        """The pool whose spec names the group, as far as can be told without the cloud."""
-        at, name = group.location, spelled(group.name, group.location)
-        named = (pool for pool in self.catalog.pools if spelled(pool.cloud_name or pool.name, at) == name)
-        return next((pool for pool in named if may_be(pool.location, at)), None)
 
     def write(self, candidates: Sequence[Candidate]) -> Iterator[Imported | Skipped]:
         """Yields what became of each group, as it goes. The groups' ids must differ."""

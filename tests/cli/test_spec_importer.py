@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.app.spec_writer import Candidate, SpecOptions, SpecWriter
+from bot.app.spec_importer import Candidate, SpecImporter, SpecOptions
 from bot.app.terraform_signs import terraform_sign
 from bot.core.errors import PoolwardenError
 from bot.core.model.group import POOL_TAG, Group
@@ -32,7 +32,7 @@ def write(tmp_path):
 
     def write(*groups, **options):
         candidates = [each if isinstance(each, Candidate) else Candidate(each) for each in groups]
-        specs = list(SpecWriter(tmp_path, "", SpecOptions(**options)).write(candidates))
+        specs = list(SpecImporter(tmp_path, "", SpecOptions(**options)).write(candidates))
         catalog = YamlSpecs().load(WorkTree(tmp_path))
         assert catalog.problems == ()
         return [next(pool for pool in catalog.pools if pool.name == spec.name) for spec in specs]
@@ -129,15 +129,6 @@ def test_bad_options_write_nothing(write, tmp_path, options, said):
         write(*groups, **options)
 
     assert files_under(tmp_path) == {}
-
-
-def test_a_spec_that_names_a_group_is_found_offline(write, tmp_path):
-    write(aws(), azure("Big"))
-    writer = SpecWriter(tmp_path, "", SpecOptions())
-
-    found = map(writer.pool_naming, (aws(), aws(account=None), aws(account=PROD), aws("Web"), azure("BIG")))
-
-    assert [pool and pool.name for pool in found] == ["web", "web", None, None, "big"]
 
 
 @pytest.mark.parametrize(

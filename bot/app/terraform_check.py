@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Final
 
 from bot.app.checkout import Checkout
+from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import PoolwardenError
 from bot.core.model.pool import Pool
+from bot.core.ports.specs import Tree
 from bot.core.terraform.conflicts import check_plan
 from bot.core.terraform.matching import PoolFinder
 from bot.core.terraform.model import PlanCheck
 from bot.specs.encoding import decode
 from bot.specs.loader import YamlSpecs
-from bot.specs.worktree import WorkTree
 from bot.terraform.files import read_document
 from bot.terraform.formats import Plan, ShownState, StateFile
-from bot.terraform.groups import changes_in
+from bot.terraform.groups import changes_in, groups_in
 
 ADDRESS_COMMENT: Final = "terraform: "
 
@@ -34,11 +35,14 @@ def run_check(file: Path, path: Path, root: str, globs: Sequence[str] = ()) -> P
         )
     if plan.errored:
         raise PoolwardenError(f"{name_of(file)} is of a plan that failed, so it is incomplete. Plan again.")
-    tree = WorkTree(checkout.folder)
+    tree = WorkingSpecs(checkout).tree
     catalog = YamlSpecs().load(tree)
     pools = _selected(catalog.pools, globs)
     finder = PoolFinder(pools, catalog.settings.owner or checkout.default_owner(), _addresses(tree, pools))
-    return replace(check_plan(changes_in(plan), finder, catalog.policies), errors=catalog.problems)
+    return replace(
+        check_plan(changes_in(plan), finder, catalog.policies, groups_in(plan.prior_state)),
+        errors=catalog.problems,
+    )
 
 
 def load(file: Path) -> StateFile | ShownState | Plan:
@@ -59,7 +63,7 @@ def _selected(pools: Sequence[Pool], globs: Sequence[str]) -> Sequence[Pool]:
     return [pool for pool in pools if not globs or any(fnmatchcase(pool.name, glob) for glob in globs)]
 
 
-def _addresses(tree: WorkTree, pools: Sequence[Pool]) -> dict[str, str]:
+def _addresses(tree: Tree, pools: Sequence[Pool]) -> dict[str, str]:
     """By pool, the address that `import terraform` left in a comment of its YAML document."""
     comments: dict[str, dict[int, str]] = {}
     for file, content in tree.read(sorted({pool.source.file for pool in pools})).items():

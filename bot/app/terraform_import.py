@@ -13,12 +13,12 @@ from bot.clouds.aws import traits
 from bot.clouds.azure import ownership
 from bot.core.errors import PoolwardenError
 from bot.core.model.fields import FIELDS, is_setting, with_values
-from bot.core.model.group import Group
+from bot.core.model.group import POOL_TAG, Group
 from bot.core.model.pool import Pool, Provider
 from bot.core.model.providers import PROVIDERS, group_identity
 from bot.core.terraform.advice import advise
 from bot.core.terraform.matching import PoolFinder
-from bot.core.terraform.model import UNKNOWN, Advice, GroupChange, TerraformGroup
+from bot.core.terraform.model import TAGS, UNKNOWN, Advice, GroupChange, TerraformGroup
 from bot.specs.imported_settings import imported_settings
 from bot.specs.pool_files import read_pool_file
 from bot.terraform.groups import groups_in
@@ -129,11 +129,14 @@ def _as_group(held: TerraformGroup, roles: Mapping[str | None, str]) -> Group:
         for name, reading in held.readings.items()
         if (name in FIELDS or is_setting(name)) and reading.value is not UNKNOWN and not reading.sensitive
     }
+    tags = held.tags
+    if TAGS in held.readings and held.readings[TAGS].sensitive:  # These two would name the pool.
+        tags = {key: value for key, value in tags.items() if key.casefold() not in ("poolname", POOL_TAG)}
     group = Group(
         id=held.address.text,
         name=held.address.text if _why_nameless(held) else str(held.name),
         location=replace(location, role_arn=roles.get(location.account)),
-        tags=traits.canonical_tags(held.tags),
+        tags=traits.canonical_tags(tags),
         autoscaled=held.scaled,
     )
     return _by_tags(with_values(group, values))

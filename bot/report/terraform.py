@@ -1,5 +1,6 @@
 """The check of a Terraform plan, and the advice on sharing or handing over, as text, Markdown and JSON."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -140,9 +141,22 @@ def _handing_over(advice: Advice) -> Iterator[_Step]:
     if advice.state_rm:
         commands = tuple(f"terraform state rm {shlex.quote(address)}" for address in advice.state_rm)
         yield _Step(
-            "Take these out of their for_each or count, and run this before the next apply:", commands, "sh"
+            "Run this, and change the configuration so that it no longer makes these:", commands, "sh"
+        )
+    if any(re.search(r"\[\d+\]", address) for address in advice.state_rm):
+        yield _Step(
+            "Lowering a count destroys its last instance, whichever one you meant. So first renumber "
+            "the later ones with `terraform state mv`, in every resource that has that count."
+        )
+    if any(address.startswith("module.") for address in advice.state_rm):
+        yield _Step(
+            "Other groups may come from the same module, so leave its resource blocks alone. Removing a "
+            "module's call or key destroys all that it made and that is still in the state."
         )
     if advice.removed or advice.state_rm:
-        yield _Step("Keep what the groups use, such as launch templates, roles and subnets, in Terraform.")
+        yield _Step(
+            "Keep what the groups use, such as launch templates, roles and subnets. "
+            "Read the next plan before you apply it: it must destroy nothing."
+        )
     if advice.default_pools:
         yield _Step(f"Not {listed(advice.default_pools, 20)}: a cluster's default pool can only be shared.")

@@ -38,6 +38,41 @@ _BLOCKS: Final = {
     "networkProfile": "node_network_profile",
     "upgradeSettings": "upgrade_settings",
 }
+_BEFORE_VERSION_4: Final = {
+    "auto_scaling_enabled": "enable_auto_scaling",
+    "host_encryption_enabled": "enable_host_encryption",
+    "node_public_ip_enabled": "enable_node_public_ip",
+}
+_ROTATED_FOR: Final = (
+    "enable_host_encryption",
+    "enable_node_public_ip",
+    "fips_enabled",
+    "host_encryption_enabled",
+    "kubelet_config",
+    "kubelet_disk_type",
+    "linux_os_config",
+    "max_pods",
+    "name",
+    "node_public_ip_enabled",
+    "only_critical_addons_enabled",
+    "os_disk_size_gb",
+    "os_disk_type",
+    "pod_subnet_id",
+    "snapshot_id",
+    "ultra_ssd_enabled",
+    "vm_size",
+    "vnet_subnet_id",
+    "zones",
+)
+
+
+def rotations(before: Resource | None, after: Resource | None) -> tuple[str, ...]:
+    """For these, azurerm plans an update, and then goes through temporary_name_for_rotation."""
+    if not (before and after and after.type.startswith("azurerm_kubernetes_cluster")):
+        return ()
+    within = "" if after.type.endswith("_node_pool") else "default_node_pool[0]."
+    paths = (within + each for each in _ROTATED_FOR)
+    return tuple(path for path in paths if (before.get(path) or None) != (after.get(path) or None))
 
 
 def id_part(resource_id: str | None, kind: str) -> str | None:
@@ -74,7 +109,9 @@ def bounds_only(setting: Resource) -> TerraformGroup:
         _location(Provider.AZURE, setting, target), resource_group=id_part(target, "resourceGroups")
     )
     bounds = {} if setting.get("enabled") is False else _setting_bounds(setting)
-    return TerraformGroup(setting.address, location, id_part(target, "virtualMachineScaleSets"), bounds)
+    return TerraformGroup(
+        setting.address, location, id_part(target, "virtualMachineScaleSets"), bounds, scaled=bool(bounds)
+    )
 
 
 def node_pool(resource: Resource, others: Resources) -> TerraformGroup:
@@ -103,15 +140,18 @@ def _agent_pool(resource: Resource, location: Location, within: str) -> Terrafor
         """A default pool has fewer attributes, and each version of the provider has others."""
         return resource.has(within + key)
 
-    switch = (
-        "enable_auto_scaling" if has("enable_auto_scaling") else "auto_scaling_enabled"
-    )  # Renamed in 4.0.
-    autoscaler = resource.reading(within + switch, flag)
+    def spelt(key: str) -> str:
+        older = _BEFORE_VERSION_4.get(key)
+        return older if older and has(older) else key
+
+    autoscaler = resource.reading(within + spelt("auto_scaling_enabled"), flag)
     bounds = {name: resource.reading(f"{within}{name}_count", number) for name in (MIN, MAX)}
     if not autoscaler.value:
         bounds = {name: replace(reading, value=None) for name, reading in bounds.items()}
     settings = {
-        key: resource.reading(within + path, shape) for key, (path, shape) in _SETTINGS.items() if has(path)
+        key: resource.reading(within + spelt(path), shape)
+        for key, (path, shape) in _SETTINGS.items()
+        if has(spelt(path))
     }
     settings |= {key: resource.opaque(within + path) for key, path in _BLOCKS.items() if has(path)}
     if has("only_critical_addons_enabled"):  # The one taint that Terraform gives a default pool.

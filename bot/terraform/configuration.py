@@ -1,5 +1,6 @@
 """What a plan shows of a resource that has no id yet: what it refers to, and where it will be."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -20,7 +21,8 @@ class Configured:
         if kinds.count("aws") <= 1:
             places = [place_of(each) for each in made if each.type.startswith("aws_")]
             self._note("region", {region for region, _ in places})
-            self._note("account", {account for _, account in places})
+            callers = (each.text("account_id") for each in existing if each.type == "aws_caller_identity")
+            self._note("account", {*(account for _, account in places), *callers})
         if kinds.count("azurerm") <= 1:
             ids = (each.text("id") for each in made if each.type.startswith("azurerm_"))
             self._note("subscription", {id_part(each, "subscriptions") for each in ids})
@@ -43,7 +45,23 @@ class Configured:
             if isinstance(given := expressions.get(argument), dict)
             and isinstance(given.get("constant_value"), str)
         }
+        if account := _account_in(expressions):
+            stated["account"] = account
         return replace(resource, expressions=block.expressions or {}, provider=self._usual | stated)
+
+
+def _account_in(provider: Json) -> str | None:
+    """The one account that an aws provider block allows, or whose role it assumes last."""
+    roles, allowed = provider.get("assume_role"), _constant(provider.get("allowed_account_ids"))
+    if isinstance(allowed, list) and len(allowed) == 1:
+        return str(allowed[0])
+    role = roles[-1] if isinstance(roles, list) and roles and isinstance(roles[-1], dict) else {}
+    found = re.match(r"arn:aws[a-z-]*:iam::(\d{12}):", str(_constant(role.get("role_arn"))))
+    return found[1] if found else None
+
+
+def _constant(expression: object) -> object:
+    return expression.get("constant_value") if isinstance(expression, dict) else None
 
 
 def _blocks(module: ConfiguredModule, prefix: str) -> Iterator[tuple[str, ConfiguredResource]]:

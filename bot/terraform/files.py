@@ -39,7 +39,7 @@ def _parse(content: bytes, name: str) -> Any:
         return json.loads(content)
     except json.JSONDecodeError as error:
         fault = f"{name}:{error.lineno}: this isn't JSON from column {error.colno} on"
-        if error.msg == "Extra data":
+        if error.msg == "Extra data" or error.lineno == 1:
             fault += ". `terraform plan -json` prints a log, and a wrapper may add lines of its own"
     except UnicodeDecodeError:
         fault = f"{name} isn't UTF-8 or UTF-16 text"

@@ -60,6 +60,7 @@ def changes_in(plan: Plan, *, groups_only: bool = False) -> list[GroupChange]:
                     creates="create" in actions,
                     lost=lost.get(either.address),
                     causes=tuple(dict.fromkeys(filter(None, map(_attribute, entry.change.replace_paths)))),
+                    rotations=azure.rotations(before, after),
                 )
             )
         elif either and either.type == azure.AUTOSCALE_SETTING and not groups_only:
@@ -73,7 +74,7 @@ def _lone_setting(
     """Its scale set has been handed over, or is in another state."""
     target = setting.text("target_resource_id")
     if "forget" not in actions and not any(now.having(kind, "id", target) for kind in READERS):
-        unbounded = replace(azure.bounds_only(setting), readings={})
+        unbounded = replace(azure.bounds_only(setting), readings={}, scaled=False)
         old, new = (azure.bounds_only(side) if side else unbounded for side in (before, after))
         yield GroupChange(old, new)
 

@@ -129,6 +129,7 @@ def test_pull_requests_and_a_protected_branch_on_gitea(rig, service_program):
 
         group.set_count(7)
         repo.close(reconcile()["proposal"]["number"])
+        reconcile()  # The dashboard and the state learn of the closing.
         refs = rig.person.refs()
         assert (reconcile()["proposal"]["standing"], repo.pulls(), rig.person.refs()) == (
             "declined",

@@ -52,7 +52,7 @@ def mix(*names):
         (tf.NODE_GROUP, BOUNDS, {}, sizes(3, 2, 5), "scaling_config[0].min_size"),
         (tf.NODE_GROUP, "count: 3", {}, sizes(2, 1, 5), "scaling_config[0].desired_size"),
         (tf.NODE_POOL, SIZE, {}, {"vm_size": "Standard_D4s_v5"}, "vm_size"),
-        (tf.NODE_POOL, SIZE, {"vm_size": "Standard_D4s_v5"}, {}, None),
+        (tf.LINUX, SIZE, {"sku": "Standard_D4s_v5"}, {}, None),
         (tf.NODE_POOL, f"subnets: {SUBNET}", {}, {"vnet_subnet_id": f"{SUBNET}2"}, "vnet_subnet_id"),
         (tf.NODE_POOL, "count: 3", {}, AUTOSCALED, "auto_scaling_enabled"),
         (tf.NODE_POOL, BOUNDS, AUTOSCALED, AUTOSCALED | {"max_count": 4}, "max_count"),
@@ -320,3 +320,75 @@ def test_the_action_annotates_the_spec_and_fails(tree, monkeypatch, capsys):
         command_line({"command": "check terraform"}, {})
     with pytest.raises(PoolwardenError, match="plan doesn't take the input plan-file"):
         command_line({"command": "plan", "plan-file": "x"}, {})
+
+
+@pytest.mark.parametrize(("resource", "within"), [(tf.NODE_POOL, ""), (tf.CLUSTER, "default_node_pool[0].")])
+def test_an_aks_update_that_rotates_the_pool_is_a_replacement(tree, resource, within):
+    tree.spec(SIZE, at=AKS)
+    values = KINDS[resource][1]
+    for before, after in (({"max_pods": 30}, {"max_pods": 50}), ({"vm_size": "Standard_D4s_v5"}, {})):
+        found = tree.check(plan(change(resource, values(**before), values(**after))))
+        assert found == [f"{resource} {within}{next(iter(before))} replace"]
+    assert tree.check(plan(change(resource, values(zones=[]), values(zones=None)))) == []
+
+
+def test_a_setting_is_read_under_its_older_name(tree):
+    tree.spec(at=AKS.replace("}", ", settings: {enableEncryptionAtHost: true}}"))
+    before, after = (tf.node_pool(enable_host_encryption=on) for on in (True, False))
+    assert tree.check(plan(change(tf.NODE_POOL, before, after))) == [
+        f"{tf.NODE_POOL} enable_host_encryption change"
+    ]
+
+
+def test_a_rollout_shows_although_ignore_tags_hides_its_tags(tree):
+    tree.spec("count: 3")
+    surged = asg(desired_capacity=4, suspended_processes=["AZRebalance"])
+    assert len(tree.check(plan(change(ASG, surged, asg())))) == 2
+    assert tree.check(plan(change(ASG, surged, surged | {"desired_capacity": 3}))) == []
+
+
+def test_a_new_scaler_takes_a_fixed_count_away(tree):
+    schedule = change("aws_autoscaling_schedule.night", None, {"autoscaling_group_name": "web"})
+    tree.spec("count: 3")
+    assert tree.check(plan(same(ASG, asg()), schedule)) == [f"{ASG} None change"]
+    assert tree.result["advice"]["ignoreChanges"] == {}
+    tree.spec("count: 3", at=AZURE)
+    assert len(tree.check(plan(change(tf.SETTING, None, tf.autoscale_setting(1, 10))))) == 1
+
+
+def test_a_new_clusters_pool_is_not_its_namesake_in_an_old_one(tree):
+    tree.spec(at=AKS)
+    unknown = {"after_unknown": {"kubernetes_cluster_id": True}, "module": "module.staging"}
+    new = change(tf.NODE_POOL, None, tf.agent_pool(), **unknown)
+    assert tree.check(plan(same(tf.NODE_POOL, tf.node_pool()), new)) == []
+
+
+@pytest.mark.parametrize(
+    "provider",
+    [
+        {"allowed_account_ids": {"constant_value": ["222222222222"]}},
+        {"assume_role": [{"role_arn": {"constant_value": "arn:aws:iam::222222222222:role/terraform"}}]},
+    ],
+)
+def test_a_first_apply_is_placed_by_its_providers_account(tree, provider):
+    tree.spec(at=f"aws: {{region: eu-west-1, account: '{tf.ACCOUNT}'}}")
+    block = {"type": "aws_autoscaling_group", "name": "web", "provider_config_key": "aws"}
+    configuration = {
+        "provider_config": {"aws": {"name": "aws", "expressions": provider}},
+        "root_module": {"resources": [block]},
+    }
+    assert tree.check(plan(change(ASG, None, {"name": "web"}), configuration=configuration)) == []
+
+
+@pytest.mark.parametrize(
+    ("ours", "other", "warning"),
+    [
+        ({"module": "module.web"}, {"module": "module.api"}, "leave its resource blocks alone"),
+        ({"key": 0}, {"key": 1}, "terraform state mv"),
+    ],
+)
+def test_the_advice_never_deletes_a_block_that_makes_other_groups(tree, ours, other, warning):
+    tree.spec("count: 3")
+    prior = tf.shown(tf.state(tf.stored(ASG, asg(), **ours), tf.stored(ASG, asg("api"), **other)))
+    said = tree.run("check", plan(change(ASG, asg(), asg(desired_capacity=2), **ours), prior_state=prior))
+    assert "removed {" not in said and "state rm" in said and warning in said

@@ -162,3 +162,11 @@ def test_a_default_pools_taint_is_a_switch(tree):
         "nodeTaints": ["CriticalAddonsOnly=true:NoSchedule"],
         "availabilityZones": ["1", "2"],
     }
+
+
+def test_a_sensitive_tag_names_no_pool(tree):
+    marked = {"sensitive_attributes": [[{"type": "get_attr", "value": "tags"}]]}
+    said = tree.run(
+        "import", tf.state(tf.stored(tf.LINUX, tf.scale_set(tags={"poolName": "hunter2"}), **marked))
+    )
+    assert "hunter2" not in said and "web.yaml" in said

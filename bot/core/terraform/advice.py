@@ -40,24 +40,32 @@ def advise(
                 ignored[address.block].add(path)
         if not group.is_default_pool:
             leaving |= {address.text: address.block for address in group.addresses}
-    staying = {each.block for group in everything for each in group.addresses if each.text not in leaving}
+    staying = {
+        _source(each.block) for group in everything for each in group.addresses if each.text not in leaving
+    }
     return Advice(
         ignore_changes={block: tuple(sorted(paths)) for block, paths in ignored.items()},
         ignore_tags=any(map(_has_ignore_tags, shared)),
         temporary_names=tuple(
             pool.name for pool in shared if is_replaceable(pool.location) and not pool.rollout.temporary_name
         ),
-        removed=tuple(dict.fromkeys(block for block in leaving.values() if block not in staying)),
-        state_rm=tuple(address for address, block in leaving.items() if block in staying),
+        removed=tuple(dict.fromkeys(block for block in leaving.values() if _source(block) not in staying)),
+        state_rm=tuple(address for address, block in leaving.items() if _source(block) in staying),
         default_pools=tuple(default_pools),
     )
+
+
+def _source(block: str) -> str:
+    """Two calls may be of one module, and deleting a block there would destroy the other call's groups."""
+    *modules, kind, name = block.split(".")
+    return f"{'module.' * bool(modules)}{kind}.{name}"
 
 
 def _can_be_ignored(finding: Finding, written: Sequence[Attribute]) -> bool:
     """Nothing stops a creation or a deletion, and a replacement may be for a reason of Terraform's own."""
     if finding.effect is Effect.REPLACE:
         return any(each.path == finding.attribute for each in written)
-    return finding.effect in (Effect.CHANGE, Effect.STRIP_TAGS)
+    return finding.effect in (Effect.CHANGE, Effect.STRIP_TAGS) and finding.attribute is not None
 
 
 def _written(pool: Pool, group: TerraformGroup) -> Iterator[Attribute]:

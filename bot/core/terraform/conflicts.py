@@ -1,6 +1,6 @@
 """What a plan would undo. Git is the measure: a plan that brings a group to Git's value is no conflict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bot.core.compare.drift import named_part
@@ -27,13 +27,23 @@ from bot.core.values import Value
 
 
 def check_plan(
-    changes: Sequence[GroupChange], finder: PoolFinder, policies: Mapping[str, Policy]
+    changes: Sequence[GroupChange],
+    finder: PoolFinder,
+    policies: Mapping[str, Policy],
+    stored: Sequence[TerraformGroup] = (),
 ) -> PlanCheck:
+    """`stored` is all the groups of the state, of which a plan made with -target changes only some."""
+    kept = {
+        pool.name
+        for each in changes
+        if each.before and not each.deletes
+        for pool in finder.naming(each.before)
+    }
     conflicts: list[Finding] = []
     observed: list[Finding] = []
     pools, contested = set(), []
     for change in changes:
-        for pool, findings in _by_pool(change, finder):
+        for pool, findings in _by_pool(change, finder, kept):
             pools.add(pool.name)
             ours = [each for each in findings if _is_the_bots(each, policies[pool.policy])]
             conflicts += ours
@@ -41,7 +51,9 @@ def check_plan(
             if ours:
                 contested.append((pool, change, ours))
     groups = [group for change in changes if (group := change.before or change.after)]
-    return PlanCheck(tuple(conflicts), tuple(observed), tuple(sorted(pools)), advise(contested, groups))
+    return PlanCheck(
+        tuple(conflicts), tuple(observed), tuple(sorted(pools)), advise(contested, [*groups, *stored])
+    )
 
 
 def _is_the_bots(finding: Finding, policy: Policy) -> bool:
@@ -50,7 +62,10 @@ def _is_the_bots(finding: Finding, policy: Policy) -> bool:
     return policy.on_git_change is Action.APPLY or Action.REVERT in actions
 
 
-def _by_pool(change: GroupChange, finder: PoolFinder) -> Iterator[tuple[Pool, list[Finding]]]:
+def _by_pool(
+    change: GroupChange, finder: PoolFinder, kept: Container[str]
+) -> Iterator[tuple[Pool, list[Finding]]]:
+    """`kept` names the pools whose groups some resource holds, and goes on holding."""
     before, after = change.before, change.after
     held = finder.naming(before) if before else []
     if before and change.deletes:
@@ -63,11 +78,35 @@ def _by_pool(change: GroupChange, finder: PoolFinder) -> Iterator[tuple[Pool, li
                 yield pool, [_whole(pool, before, Effect.DELETE, "would delete its whole cluster")]
     elif before and not change.creates:
         for pool in held:  # With no `after`, Terraform only forgets the group.
-            yield pool, [*_fields(pool, before, after), *_tags(pool, before, after)] if after else []
+            yield pool, _updates(pool, before, after, change.rotations) if after else []
     if after and change.creates:
         for pool in finder.made_again_by(change):
-            if not (change.deletes and pool in held):
+            # A pool of a cluster that is yet to be made is only a namesake of one that exists.
+            namesake = pool.name in kept and pool.location.cluster and after.location.cluster is None
+            if not (namesake or (change.deletes and pool in held)):
                 yield pool, [_whole(pool, after, Effect.CREATE, _making(pool, after, finder))]
+
+
+def _updates(
+    pool: Pool, before: TerraformGroup, after: TerraformGroup, rotations: Sequence[str]
+) -> list[Finding]:
+    findings = [*_fields(pool, before, after), *_tags(pool, before, after)]
+    told = {finding.attribute for finding in findings}
+    rotation = _whole(pool, after, Effect.REPLACE, "would delete its group and make it again, with no drain")
+    findings += (replace(rotation, attribute=each) for each in rotations if each not in told)
+    is_fixed = pool.count is not None and pool.max is None
+    if is_fixed and after.scaled and not before.scaled and not any(each.field == COUNT for each in findings):
+        message = (
+            f"would give it a scaling policy, a schedule or an autoscale setting; Git has count {pool.count}"
+        )
+        findings.append(replace(_whole(pool, after, Effect.CHANGE, message), field=COUNT))
+    return findings
+
+
+def _has_paused_rebalancing(group: TerraformGroup) -> bool:
+    """ignore_tags hides the bot's tags from a plan, which then shows only the process that it suspends."""
+    suspended = group.readings[PROCESSES].value if PROCESSES in group.readings else []
+    return suspended is not UNKNOWN and "AZRebalance" in suspended
 
 
 def _making(pool: Pool, group: TerraformGroup, finder: PoolFinder) -> str:
@@ -81,7 +120,8 @@ def _whole(pool: Pool, group: TerraformGroup, effect: Effect, message: str) -> F
 
 
 def _fields(pool: Pool, before: TerraformGroup, after: TerraformGroup) -> Iterator[Finding]:
-    managed, under_way = pool.values(), bool(own_tags(before.tags))
+    resumes = _has_paused_rebalancing(before) and not _has_paused_rebalancing(after)
+    managed, under_way = pool.values(), resumes or bool(own_tags(before.tags))
     for name, new in after.readings.items():
         old = before.readings.get(name)
         if name == TAGS or not _changes(name, old, new, ranked=after.sku_ranked):

@@ -91,6 +91,8 @@ class GroupChange:
     """What the resource held until the plan found it gone."""
     causes: tuple[str, ...] = ()
     """The attributes that force a replacement."""
+    rotations: tuple[str, ...] = ()
+    """The changed attributes for which the provider remakes the group, though it plans an update."""
 
 
 class Effect(StrEnum):

@@ -41,7 +41,7 @@ $(READY): $(RUNTIME)
 	$(BIN)/pip install --quiet --no-deps --requirement requirements-dev.lock
 	touch $@
 
-$(SERVICES):
+$(SERVICES): Makefile
 	@command -v micromamba >/dev/null || { echo "The real-service tests need micromamba on PATH."; exit 1; }
 	rm -rf .services
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.services" --override-channels --channel conda-forge $(SERVICE_PACKAGES)

@@ -40,6 +40,7 @@ def isolated_environment(tmp_path_factory):
             "NO_PROXY": "127.0.0.1,localhost",
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_TEST_FSYNC": "0",  # No test's repository has to survive a power cut.
             "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache")),
         }.items():
             patch.setenv(name, value)

@@ -45,6 +45,7 @@ def test_each_chapter_shows_its_part_of_the_story(sections, chapter, shown):
     assert [text for text in shown if text not in sections[chapter]] == []
 
 
+@pytest.mark.sweep
 def test_a_users_own_environment_changes_nothing_and_is_never_reached(sections, tmp_path):
     reached = []
     trap = Listener(lambda message: reached.append(message.url) or Reply(then="reset"))

@@ -33,7 +33,8 @@ def test_every_kind_of_group_is_in_sync_as_imported_with_no_write(rig, imported)
 def test_from_an_empty_repository_to_a_pull_request_with_no_cloud_write(rig, run, monkeypatch):
     group = rig.sandbox.aws.add_asg("web")
     monkeypatch.chdir(rig.person.folder)
-    assert [run(*command).code for command in (["init"], AWS, ["plan", "--detailed-exitcode"])] == [0] * 3
+    init = ["init", "--action", f"example/poolwarden@{'a' * 40}"]
+    assert [run(*command).code for command in (init, AWS, ["plan", "--detailed-exitcode"])] == [0] * 3
     rig.person.git("add", "--all")
     rig.person.git("commit", "--message", "Describe the node pools")
     rig.person.git("push", "origin", "main")

@@ -36,8 +36,9 @@ def test_a_group_that_only_shares_the_pools_name_is_left_alone():
 @pytest.mark.parametrize("tags", [{}, OURS | {POOL_TAG: "other"}, OURS | {OWNER_TAG: "other"}])
 def test_a_taken_name_is_never_adopted(name, tags):
     said = outcome(named(name, **tags), pool=replace(POOL, create_as=name))
-    assert said.startswith(f"blocked: {name} exists and isn't this pool's.")
-    assert (f"cloudName: {name}" in said) == (not tags)
+    assert said.startswith(f"blocked: {name} exists") and "another createAs" in said
+    assert (f"cloudName: {name}" in said) == (tags.get(OWNER_TAG) != "other")
+    assert ("tagged for pool other" in said) == (tags.get(POOL_TAG) == "other")
 
 
 def test_the_pools_own_group_is_bound_whatever_its_name_and_before_it_is_listed_by_tag():

@@ -148,6 +148,7 @@ def test_the_settings_can_name_another_base_branch(rig):
     assert ("cloudName" in rig.spec(), rig.spec(branch="live")["cloudName"]) == (False, "web")
 
 
+@pytest.mark.sweep
 def test_a_lease_held_elsewhere_is_pending_and_can_be_waited_for(rig):
     group = rig.adopt(ASG)
     rig.merge(count=4)

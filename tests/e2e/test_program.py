@@ -55,6 +55,7 @@ def test_the_whole_loop_on_both_clouds(rig):
         assert poolwarden("reconcile", rig.remote).stdout == "2 pools: 2 synced.\n"
 
 
+@pytest.mark.sweep
 def test_two_racing_processes_make_each_write_once(rig):
     without_delays(rig)
     web = rig.adopt(ASG)

@@ -40,6 +40,7 @@ def test_many_unbound_pools_get_their_names_in_one_commit_and_a_few_pushes(rig):
     assert len([call for call in rig.sandbox.calls if call.service == "aws"]) <= 15
 
 
+@pytest.mark.sweep
 def test_polls_read_only_the_asgs_and_templates_in_flight(rig, monkeypatch):
     estate, log = Estate("aws", 150), ReadLog(rig.sandbox.aws)
     monkeypatch.setattr(rig.sandbox.aws, "handle", log.handle)
@@ -68,9 +69,9 @@ def tree(tmp_path):
     return tmp_path
 
 
-def test_help_and_validate_import_no_sdk(tree):
+def test_help_and_validate_import_no_clouds_sdk(tree):
     assert sdks_imported_by("--help") == set()
-    assert sdks_imported_by("validate", tree) == set()
+    assert sdks_imported_by("validate", tree) == {"git"}  # to learn which files a commit would hold
 
 
 def test_a_plan_imports_only_what_reading_its_own_cloud_needs(rig):

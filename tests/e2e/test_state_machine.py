@@ -374,9 +374,8 @@ def run(kind, examples, steps, doomed=False):
     run_state_machine_as_test(machine, settings=limits)
 
 
-@pytest.mark.parametrize(
-    "kind", [ASG, *(pytest.param(kind, marks=pytest.mark.sweep) for kind in (UNIFORM, EKS))], ids=repr
-)
+@pytest.mark.sweep
+@pytest.mark.parametrize("kind", [ASG, UNIFORM, EKS], ids=repr)
 def test_a_few_bad_days(kind):
     run(kind, examples=2, steps=12)
 

@@ -94,8 +94,9 @@ def test_a_held_rollout_keeps_its_guards_when_its_spec_goes(rig, how):
     if how == "renamed":
         rig.write_spec(ASG, "shop", **{key: spec[key] for key in ("cloudName", "sku", "count")})
     for _ in range(2):
-        rig.reconcile(wait=HOUR)
+        notes = rig.reconcile(wait=HOUR).notes
     assert len(rig.cloud_writes()) == writes
+    assert any("keeps its guards" in note for note in notes) == (how == "removed")
     release(rig)
     rig.reconcile(wait=HOUR)
     assert "poolwarden-change" not in group.tags

@@ -197,6 +197,8 @@ def summarise(decisions: PoolDecisions, options: Options, pools: Sequence[PoolOu
 def _orphan_note(entry: PoolEntry) -> str:
     subject = f"No spec names {entry.pool.cloud_name} any more, and it was in the middle of a change"
     decision = entry.decision
+    if entry.hold:
+        return f"{subject}. It keeps its guards for now. {decision.message}"
     if decision.status in (Status.ERROR, Status.BLOCKED):
         return f"{subject}. Its guards can't be lifted: {decision.message}"
     if decision.group and _rebalancing_stays_suspended(decision.group) and not decision.in_flight:

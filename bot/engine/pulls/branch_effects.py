@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bot.core.compare.drift_record import as_changed_in_git
 from bot.core.decide import decide
+from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.fields import same
 from bot.core.model.pool import Pool
@@ -11,6 +12,7 @@ from bot.core.ports.operator_wording import MergeEffect
 from bot.core.ports.repo import Snapshot
 from bot.core.ports.wording import Text
 from bot.engine.changes import changed_pools
+from bot.engine.defects import defects_as_errors
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
 from bot.engine.pools.summary import describe
 from bot.engine.pulls.edits import DRIFT_TOPIC, MergeForecasts, as_decided, proposed, saying_if_it_resumes
@@ -79,8 +81,12 @@ class BranchEffects:
             ]
             record = as_changed_in_git(record, sorted(offered.intersection(kept)))
         then = replace(now, pool=pool, policy=merged.policies[pool.policy], record=record, objections=None)
-        ahead = saying_if_it_resumes(self._forecasts.forecast(then), now, then)
-        return MergeEffect(pool.name, decide(then).changes, ahead)
+        try:
+            with defects_as_errors():  # A spec that nobody has merged must not stop the pass.
+                ahead = saying_if_it_resumes(self._forecasts.forecast(then), now, then)
+                return MergeEffect(pool.name, decide(then).changes, ahead)
+        except PoolwardenError as error:
+            return MergeEffect(pool.name, remark=f"What it does is not known: {error}")
 
 
 def _is_same_group(pool: Pool, entry: PoolEntry) -> bool:

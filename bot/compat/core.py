@@ -27,9 +27,9 @@ from bot.core.rollout.phases import Mechanism, Phase
 
 _NONE: Mapping[str, Any] = MappingProxyType({})
 
-NODE_FIELDS = tuple(field.name for field in fields.node_fields())
+NODE_FIELDS = tuple(field.name for field in fields.node_fields() if not field.on_request)
 SIZE_FIELDS = tuple(name for name, field in fields.FIELDS.items() if field.is_size)
-DRIFT_KEYS = fields.policy_keys()
+DRIFT_KEYS = tuple(key for key in fields.policy_keys() if not fields.field_named(key).on_request)
 
 for step in (steps.Cordon, steps.Evict, steps.DisableScaleDown, steps.RestoreNode):
     restore(step, member="node")

@@ -7,6 +7,7 @@ point gives the same answer.
 from dataclasses import replace
 
 from bot.core.compare.assessment import Assessment, assess, idle_decision
+from bot.core.compare.drift import stale_nodes
 from bot.core.compare.flapping import explain_flapping, with_reverts_counted
 from bot.core.compare.schedules import may_be_scheduled
 from bot.core.freeze import freeze
@@ -103,7 +104,10 @@ def _wait_for_count(situation: Situation) -> Decision | None:
         return Decision(
             Status.PENDING, f"Waiting: the cloud is still working on {group.name}.", record=record
         )
-    job = Job(situation, record.intent, Readiness(situation, ()), Budget(0), 0)
+    values, upgrade = situation.pool.values(), group.self_upgrade
+    fields = upgrade.fields & values.keys() if upgrade else ()
+    behind = tuple(node for name in fields for node in stale_nodes(name, values[name], group)[0])
+    job = Job(situation, record.intent, Readiness(situation, ()), Budget(0), 0, reimaging=behind)
     waiting = job.wait_for_operation(group)
     goes_on = waiting.status is JobStatus.WORKING
     since = record.intent.waiting_since if record.intent.waiting_for == waiting.waiting_for else situation.now
@@ -115,7 +119,8 @@ def _wait_for_count(situation: Situation) -> Decision | None:
         progress=None,
     )
     status = Status.ROLLING if goes_on else Status.BLOCKED
-    return Decision(status, waiting.message, record=replace(record, intent=intent), in_flight=goes_on)
+    record = replace(record, intent=intent)
+    return Decision(status, waiting.message, stale_nodes=len(behind), record=record, in_flight=goes_on)
 
 
 def _restore_tags(situation: Situation) -> Decision | None:

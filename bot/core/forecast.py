@@ -8,7 +8,7 @@ from itertools import count as numbers
 
 from bot.core.decide import decide
 from bot.core.forecast_warnings import find_warnings
-from bot.core.model.fields import as_names, node_fields, with_values
+from bot.core.model.fields import as_names, field_named, node_fields, with_values
 from bot.core.model.group import Group, Health, Node, Operation
 from bot.core.model.kube_node import KubeNode, Workload
 from bot.core.model.outcome import Forecast, Status
@@ -154,7 +154,10 @@ class _Simulation:
 
     def _upgraded(self, group: Group, step: UpdateModel) -> Group:
         upgrade, nodes = group.self_upgrade, len(group.present)
-        if upgrade and upgrade.is_begun_by(step.settings):
+        reimaged = upgrade.fields & step.values().keys() if upgrade else ()
+        for field in map(field_named, reimaged):
+            group = replace(group, nodes=tuple(field.write_node(n, field.read(step)) for n in group.nodes))
+        if upgrade and (reimaged or upgrade.is_begun_by(step.settings)):
             surge, unavailable = upgrade.limits(group.settings, nodes)
             self.reimaged += nodes
             self.waves += math.ceil(nodes / max(1, surge + unavailable))

@@ -48,11 +48,11 @@ class Fleet:
         """The zone of each subnet that has one."""
         self.out_of_stock: set[str] = set()
         self.never_join: set[str] = set()
-        """SKUs whose machines, if launched now, boot but never join their cluster."""
+        """SKUs and images whose machines, if launched now, boot but never join their cluster."""
         self.app_delay = 0.0
         """How long the application takes to start on a machine that is launched now."""
         self.broken_apps: set[str] = set()
-        """SKUs on whose machines, if launched now, the application never serves."""
+        """SKUs and images on whose machines, if launched now, the application never serves."""
         self.quota: int | None = None
         """The most machines that the whole fleet may run."""
         self.groups: list[SimGroup] = []
@@ -175,6 +175,10 @@ class SimGroup:
         """What new machines may be, in order of preference."""
         return self.sku
 
+    def launch_image(self, sku: str) -> str | None:
+        """What a machine launched now would boot from, with any alias resolved."""
+        return None
+
     def placements(self) -> Sequence[tuple[str | None, str | None]]:
         """Each subnet and zone where a new machine may go."""
         return [(subnet, self.fleet.zones.get(subnet)) for subnet in self.subnets] or [(None, None)]
@@ -245,8 +249,11 @@ class SimGroup:
         machine = Machine(
             self.fleet.clock, *self.identify(zone), sku, subnet, zone, at, at + self.fleet.boot_delay
         )
-        machine.joins = not _among(sku, self.fleet.never_join)
-        machine.app_delay, machine.app_broken = self.fleet.app_delay, _among(sku, self.fleet.broken_apps)
+        machine.image = self.launch_image(sku)
+        traits = (sku, machine.image or "")
+        machine.joins = not any(_among(each, self.fleet.never_join) for each in traits)
+        machine.app_delay = self.fleet.app_delay
+        machine.app_broken = any(_among(each, self.fleet.broken_apps) for each in traits)
         machine.failure = obstacle
         self._machines.append(machine)
         self.launched(machine)
@@ -325,6 +332,10 @@ class SimGroup:
     def set_sku(self, sku: str | Sequence[str]) -> None:
         with self.console():
             self.sku = _as_tuple(sku)
+
+    def set_image(self, image: str) -> None:
+        """As its cloud's console does it. Call it inside `console`."""
+        raise NotImplementedError
 
     def set_subnets(self, subnets: Sequence[str]) -> None:
         with self.console():

@@ -61,6 +61,8 @@ class Machine:
     """Its application doesn't serve, though the machine is well."""
     removed_at: float | None = None
     """When it began to shut down."""
+    image: str | None = None
+    """The exact image that it booted from, as a spec's `image` spells it."""
 
     @property
     def serving(self) -> bool:

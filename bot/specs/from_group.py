@@ -35,6 +35,7 @@ _LONGEST_COMMENT: Final = 2000
 
 def spec_from_group(name: str, group: Group, extras: Extras = _NO_EXTRAS) -> str:
     """Raises ValueError, with the reason, for a group that no spec can name."""
+    fields = (field for field in node_fields() if field.name in group.extra or not field.on_request)
     lines = [
         *([_comment(extras.comment)] if extras.comment else ()),
         f"apiVersion: {API_VERSION}",
@@ -43,7 +44,7 @@ def spec_from_group(name: str, group: Group, extras: Extras = _NO_EXTRAS) -> str
         *_location(group.location),
         *(_settings(group) if extras.settings else ()),
         f"cloudName: {render(group.name)}",
-        *(line for field in node_fields() for line in _node_field(field, group)),
+        *(line for field in fields for line in _node_field(field, group)),
         *_count(group),
         *_policy(group, extras),
         *_cluster(group, extras.context),

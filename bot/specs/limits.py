@@ -13,3 +13,4 @@ MAX_FAULTS_SHOWN = 20
 """For one document."""
 MAX_DELAY = 86_400
 """Seconds."""
+MAX_IMAGE_AGE = 365 * 86400.0

@@ -19,6 +19,9 @@ _DriftAction = Annotated[str, one_of(*_DRIFT_ACTIONS)]
 class OnDrift(Section):
     sku: _DriftAction = Field("propose", description="For a changed instance type or VM size.")
     subnets: _DriftAction = Field("propose", description="For changed subnets.")
+    image: Annotated[str | None, one_of(*_DRIFT_ACTIONS)] = Field(
+        None, description="For a changed image. As for sku if left out."
+    )
     count: _DriftAction = Field("propose", description="For a changed number of nodes, min or max.")
     settings: _DriftAction = Field("propose", description="For changed EKS or AKS settings.")
 
@@ -80,7 +83,7 @@ class PolicySpec(Section):
         return Policy(
             self.name,
             Action(self.on_git_change),
-            {key: Action(word) for key, word in self.on_drift or OnDrift.model_validate({})},
+            {key: Action(word) for key, word in self.on_drift or OnDrift.model_validate({}) if word},
             Limits(**dict(self.limits or {})),
             tuple(Window(each.days, each.opens, each.closes, each.timezone) for each in self.windows),
         )

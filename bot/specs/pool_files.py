@@ -117,7 +117,8 @@ def _pool(spec: PoolSpec, source: Source) -> Pool:
         context=spec.cluster.context if spec.cluster else None,
         retire=spec.retire,
         create_as=block.create_as,
-        extra={name: value for name in others if (value := getattr(spec, name, None)) is not None},
+        extra={name: spelling(value) for name in others if (value := getattr(spec, name, None)) is not None},
+        image_updates=spec.image_updates.to_updates() if spec.image_updates else None,
     )
 
 

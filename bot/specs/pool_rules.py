@@ -12,6 +12,7 @@ from bot.specs.scalars import shown
 from bot.specs.section import fault_at, validate
 
 _Violations: TypeAlias = Iterator[tuple[KeyPath, str]]
+_SOURCES = {"ssm": "ssm", "name": "owner and name", "latest": "latest: true"}
 
 
 def check_pool(document: Document) -> tuple[PoolSpec | None, list[Fault]]:
@@ -31,6 +32,7 @@ def _violations(spec: PoolSpec) -> _Violations:
     provider = PROVIDERS[block]
     yield from _first_mismatch("sku", spec.sku, provider.sku)
     yield from _first_mismatch("subnets", spec.subnets, provider.subnet)
+    yield from _image(spec, block.value, provider)
     if provider.several_subnets and len(spec.subnets or ()) > 1:
         yield ("subnets",), provider.several_subnets
     if provider.several_skus and len(spec.sku or ()) > 1:
@@ -55,6 +57,21 @@ def _first_mismatch(key: str, values: tuple[str, ...] | None, syntax: Syntax) ->
         if not syntax.fits(value):
             yield (key, index) if values != (value,) else (key,), syntax.message.format(shown(value))
             return
+
+
+def _image(spec: PoolSpec, block: str, provider: ProviderDescription) -> _Violations:
+    if spec.image and provider.image:
+        yield from _first_mismatch("image", (spec.image,), provider.image)
+        if (key := provider.image_setting) and key in spec.service_settings():
+            yield (block, "settings", key), "this means the same as the pool's image; keep only image"
+    if spec.image_updates is None:
+        return
+    if not spec.image:
+        yield ("imageUpdates",), "there is no image to update; add image, with the one that the group has now"
+    (source,) = spec.image_updates.sources()
+    if source not in provider.image_sources:
+        others = ", or ".join(_SOURCES[each] for each in provider.image_sources)
+        yield ("imageUpdates", source), f"{block} pools can't follow this; give {others}"
 
 
 def _new_name(spec: PoolSpec, provider: ProviderDescription) -> Iterator[str]:

@@ -4,10 +4,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from bot.core.durations import format_duration, parse_duration
+from bot.core.model.images import DEFAULT_MIN_AGE, ImageUpdates
 from bot.core.model.pool import Amount, Provider
 from bot.core.values import Value
 from bot.specs import scalars
 from bot.specs.document import Data
+from bot.specs.limits import MAX_IMAGE_AGE
 from bot.specs.location_schema import AksBlock, AwsBlock, AzureBlock, EksBlock
 from bot.specs.section import (
     AMOUNT,
@@ -84,6 +87,60 @@ class RolloutSpec(RolloutDefaults):
     )
 
 
+_parameter = scalars.matching(
+    r"(?:resolve:ssm:)?[\w./:-]{1,1011}", "a parameter's name", "write one such as /golden/node"
+)
+_image_owner = scalars.matching(
+    r"[0-9]{12}|self|amazon|aws-marketplace",
+    "an owner of images",
+    "write all 12 digits of an account id, or self, amazon or aws-marketplace",
+    lower=True,
+)
+_image_name = scalars.matching(
+    r"[\w ()\[\]./'@*?-]{1,128}", "a pattern for an AMI's name", "write one such as golden-node-*"
+)
+
+
+def _min_age(value: Data) -> float:
+    if (seconds := parse_duration(scalars.text(value))) > MAX_IMAGE_AGE:
+        raise ValueError(f"this is more than the limit; write at most {format_duration(MAX_IMAGE_AGE)}")
+    return seconds
+
+
+class ImageUpdatesSpec(Section):
+    ssm: Annotated[str | None, reads(lambda value: _parameter(value).removeprefix("resolve:ssm:"))] = Field(
+        None, description="AWS and EKS: the SSM parameter that names the newest image."
+    )
+    owner: Annotated[str | None, reads(_image_owner, str | int)] = Field(
+        None, description="AWS and EKS: the account that owns the AMIs that `name` matches."
+    )
+    name: Annotated[str | None, reads(_image_name)] = Field(
+        None, description="A pattern for the names of that owner's AMIs, such as golden-node-*."
+    )
+    latest: Annotated[bool, FLAG] = Field(
+        False, description="EKS, Azure and AKS: true follows the family of the pool's image."
+    )
+    min_age: Annotated[float, reads(_min_age)] = Field(
+        DEFAULT_MIN_AGE, description="How old an image must be before it is proposed. 3d."
+    )
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.owner is None) != (self.name is None):
+            raise ValueError(
+                "owner and name go together, as anyone can publish an AMI of any name; give both"
+            )
+        if len(self.sources()) != 1:
+            raise ValueError("this needs one source; give ssm, or owner and name, or latest: true")
+        return self
+
+    def sources(self) -> list[str]:
+        return [key for key in ("ssm", "name", "latest") if getattr(self, key)]
+
+    def to_updates(self) -> ImageUpdates:
+        return ImageUpdates(self.ssm, self.owner, self.name, self.min_age)
+
+
 def _count(value: Data) -> int | Bounds:
     return Bounds.model_validate(value) if isinstance(value, dict) else scalars.whole_number(value)
 
@@ -120,6 +177,12 @@ class PoolSpec(Section):
     subnets: Annotated[tuple[str, ...] | None, NON_EMPTY_TEXTS] = Field(
         None, description="Subnet ids; on Azure, one full resource id. Unmanaged if left out."
     )
+    image: Annotated[str | None, TEXT] = Field(
+        None, description="The exact image that the nodes boot from. Unmanaged if left out."
+    )
+    image_updates: Annotated[
+        ImageUpdatesSpec | None, reads(ImageUpdatesSpec.model_validate, ImageUpdatesSpec)
+    ] = Field(None, description="Where to look for a newer image to propose.")
     count: Annotated[int | Bounds | None, reads(_count, int | Bounds)] = Field(
         None, description="The number of nodes, or an autoscaler's bounds. Unmanaged if left out."
     )

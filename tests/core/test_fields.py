@@ -5,15 +5,9 @@ import pytest
 from bot.core.decide import decide
 from bot.core.errors import Refused
 from bot.core.forecast import forecast
-from bot.core.model.fields import FIELDS, Field
 from bot.core.model.policy import Action, Policy
 from bot.core.model.steps import Create, UpdateModel, refuse_unknown_fields
 from tests.support.situations import HERE, a_group, a_pool, a_situation, nodes, remembered
-
-
-@pytest.fixture(autouse=True)
-def image(monkeypatch):
-    monkeypatch.setitem(FIELDS, "image", Field("image", policy_key="image", replaces_nodes=True))
 
 
 def situation(git, live, **changes):

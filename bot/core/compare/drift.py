@@ -43,7 +43,8 @@ class Comparison:
 def live_values(group: Group, marks: Marks | None = None) -> dict[str, Value]:
     """The group's values; given its marks, as they would be without the bot's surge and lifted bounds."""
     marks = marks or Marks()
-    return {name: field.read(group) for name, field in FIELDS.items()} | {
+    read = (field for name, field in FIELDS.items() if name in group.extra or not field.on_request)
+    return {field.name: field.read(group) for field in read} | {
         COUNT: None if group.count is None else max(0, group.count - marks.surge),
         MIN: marks.original_min(group),
         MAX: original_bound(group.max, marks.max),
@@ -58,8 +59,9 @@ def compare_fields(
         if is_setting(name):
             yield _setting(name, git, group, seen.get(name))
         else:
-            differs = live[name] is not None and not same(name, git, live[name], ranked=group.sku_ranked)
-            yield Comparison(name, git, live[name], differs, *stale_nodes(name, git, group))
+            value = live.get(name)
+            differs = value is not None and not same(name, git, value, ranked=group.sku_ranked)
+            yield Comparison(name, git, value, differs, *stale_nodes(name, git, group))
     for name, before in seen.items():
         if (
             is_setting(name)

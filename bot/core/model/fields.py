@@ -9,6 +9,7 @@ from bot.core.values import Value, folded
 
 SKU: Final = "sku"
 SUBNETS: Final = "subnets"
+IMAGE: Final = "image"
 COUNT: Final = "count"
 MIN: Final = "min"
 MAX: Final = "max"
@@ -50,6 +51,10 @@ class Field:
     """Where a pool, a group and a model update keep it. None means in `extra`."""
     node_attribute: str | None = None
     """The same for a node."""
+    on_request: bool = False
+    """Reading it may cost requests, so a group has it only if `Query.fields` names it."""
+    policy_fallback: str | None = None
+    """The key of onDrift that governs it where a policy leaves its own out."""
 
     def read(self, holder: HasFields) -> Value:
         """The value in a pool, a group or a model update, as JSON data. None if it has none."""
@@ -80,6 +85,10 @@ def _same_names(one: Value, other: Value) -> bool:
 
 def _same_order(one: Value, other: Value) -> bool:
     return isinstance(one, list) and isinstance(other, list) and folded(one) == folded(other)
+
+
+def _same_name(one: Value, other: Value) -> bool:
+    return isinstance(one, str) and isinstance(other, str) and one.casefold() == other.casefold()
 
 
 def _same_setting(one: Value, other: Value) -> bool:
@@ -118,6 +127,15 @@ FIELDS: Final = {
             attribute="subnets",
             node_attribute="subnet",
         ),
+        Field(
+            IMAGE,
+            policy_key=IMAGE,
+            policy_fallback=SKU,
+            equal=_same_name,
+            canonical=str.casefold,
+            replaces_nodes=True,
+            on_request=True,
+        ),
         Field(COUNT, policy_key=COUNT, is_size=True, attribute="count"),
         Field(MIN, policy_key=COUNT, is_size=True, attribute="min"),
         Field(MAX, policy_key=COUNT, is_size=True, attribute="max"),
@@ -139,6 +157,11 @@ def field_named(name: str) -> Field:
 
 def node_fields() -> list[Field]:
     return [field for field in FIELDS.values() if field.replaces_nodes]
+
+
+def requested_fields(pool: HasFields) -> frozenset[str]:
+    """The `on_request` fields that it manages."""
+    return frozenset(name for name in pool.extra if field_named(name).on_request)
 
 
 def policy_keys() -> tuple[str, ...]:

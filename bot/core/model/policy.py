@@ -54,17 +54,19 @@ class Policy:
     name: str
     on_git_change: Action = Action.APPLY
     on_drift: Mapping[str, Action] = field(default_factory=dict)
-    """By each field's policy key; a key that is left out means propose."""
+    """By each field's policy key; a key that is left out means its fallback, or else propose."""
     limits: Limits = Limits()
     windows: tuple[Window, ...] = ()
 
     def drift_action(self, name: str) -> Action:
-        return self.on_drift.get(field_named(name).policy_key, Action.PROPOSE)
+        described = field_named(name)
+        fallback = self.on_drift.get(described.policy_fallback or "", Action.PROPOSE)
+        return self.on_drift.get(described.policy_key, fallback)
 
     @property
     def only_observes(self) -> bool:
         passive = (Action.REPORT, Action.IGNORE)
-        actions = (self.on_drift.get(key, Action.PROPOSE) for key in policy_keys())
+        actions = map(self.drift_action, policy_keys())
         return self.on_git_change in passive and all(action in passive for action in actions)
 
     def next_window(self, now: float) -> datetime | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.core.model.fields import given_values
+from bot.core.model.images import ImageUpdates
 from bot.core.values import Value
 
 
@@ -108,6 +109,7 @@ class Pool:
     """The fields of `fields.FIELDS` that have no attribute here."""
     create_as: str | None = None
     """The exact name of a new group. None means a generated one."""
+    image_updates: ImageUpdates | None = None
 
     def values(self) -> dict[str, Value]:
         """The managed fields."""

@@ -42,7 +42,7 @@ class ProviderDescription:
     """From the adapter's `Group.id`, where a spec may leave the account out."""
     names_ignore_case: bool
     lower_case_values: bool = False
-    """The service takes SKUs and subnets in lower case only."""
+    """The service takes SKUs, subnets and images in lower case only."""
 
     provider_id_scheme: str
     """Of a Kubernetes node's providerID, before "://"."""
@@ -51,6 +51,12 @@ class ProviderDescription:
 
     sku: Syntax
     subnet: Syntax
+    image: Syntax | None = None
+    """An exact image. An alias such as `latest` doesn't fit."""
+    image_setting: str | None = None
+    """The key of `settings` that means the same as `image`."""
+    image_sources: tuple[str, ...] = ("latest",)
+    """The keys of `imageUpdates` that can name its source."""
     group_name: Syntax | None = None
     new_name: Callable[[Mapping[str, Value]], Syntax] | None = None
     """What the service takes as a new group's name, given the pool's settings."""
@@ -91,6 +97,14 @@ _SCALE_SET_NAME: Final = Syntax(
 _AZURE_SUBNET: Final = (
     "/subscriptions/ID/resourceGroups/GROUP/providers/Microsoft.Network/virtualNetworks/NETWORK/subnets/NAME"
 )
+_AMI: Final = "(?ai:ami-[a-z0-9]+)"
+_VERSION: Final = r"[0-9]+(?:\.[0-9]+){1,3}"
+_AZURE_IMAGE: Final = (
+    rf"(?i)(?:[^:/ ]+:){{3}}{_VERSION}"
+    r"|/subscriptions/[^/ ]+/resourceGroups/[^/ ]+/providers/Microsoft\.Compute/"
+    rf"(?:images/[^/ ]+|galleries/[^/ ]+/images/[^/ ]+/versions/{_VERSION})"
+    rf"|/(?:Shared|Community)Galleries/[^/ ]+/Images/[^/ ]+/Versions/{_VERSION}"
+)
 
 _AWS: Final = ProviderDescription(
     factory="bot.clouds.aws.factory:AwsFactory",
@@ -108,6 +122,10 @@ _AWS: Final = ProviderDescription(
     node_id=lambda path: path.rpartition("/")[2],
     sku=Syntax(r"(?ai)[a-z0-9-]+\.[a-z0-9-]+", "{} is not an instance type; write one such as m6i.large"),
     subnet=Syntax(r"(?ai)subnet-[a-z0-9-]+", "{} is not a subnet id; list ids such as subnet-0a1"),
+    image=Syntax(
+        _AMI, "{} is not an AMI id; write one such as ami-0abc, and follow an alias with imageUpdates"
+    ),
+    image_sources=("ssm", "name"),
 )
 _AZURE: Final = ProviderDescription(
     factory="bot.clouds.azure.factory:AzureFactory",
@@ -125,6 +143,11 @@ _AZURE: Final = ProviderDescription(
         "(?i)" + re.sub(r"\b[A-Z]+\b", "[^/ ]+", _AZURE_SUBNET),
         "{} is not a subnet's resource id; write " + _AZURE_SUBNET,
     ),
+    image=Syntax(
+        _AZURE_IMAGE,
+        "{} is not an exact image; write publisher:offer:sku:1.2.3, or the id of a gallery image's version, "
+        "and follow `latest` with imageUpdates",
+    ),
     group_name=Syntax(r"\w[\w.-]*", "{} is not a group's name; write the name, not its id"),
     several_subnets="an Azure pool sits in one subnet; keep one, or write a pool for each",
 )
@@ -138,6 +161,12 @@ PROVIDERS: Final[Mapping[Provider, ProviderDescription]] = {
         scope=(*_AWS.scope, "cluster"),
         has_settings=True,
         setting_keys=EKS_KEYS,
+        image=Syntax(
+            rf"{_AMI}|{_VERSION}-[0-9a-zA-Z.]+",
+            "{} is neither a release version nor an AMI id; write one such as 1.33.0-20250519",
+        ),
+        image_setting="releaseVersion",
+        image_sources=("ssm", "name", "latest"),
         new_name=lambda settings: _EKS_NAME,
         temporary_name=lambda settings: _EKS_NAME,
     ),
@@ -148,6 +177,11 @@ PROVIDERS: Final[Mapping[Provider, ProviderDescription]] = {
         several_skus="an AKS pool has one VM size; keep one, or write a pool for each",
         has_settings=True,
         setting_keys=AKS_KEYS,
+        image=Syntax(
+            rf"(?a)[A-Za-z][\w.-]*-{_VERSION}",
+            "{} is not a node image version; write one such as AKSUbuntu-2204gen2containerd-202501.12.0",
+        ),
+        image_setting="nodeImageVersion",
         blueprint_key=None,
         new_name=_aks_name,
         temporary_name=_aks_name,

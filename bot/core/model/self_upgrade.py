@@ -16,6 +16,8 @@ class SelfUpgrade:
     """The setting that holds its maxSurge and maxUnavailable."""
     default_surge: Amount | None
     """None if the group gets no surge, and all its nodes may go down at once."""
+    fields: frozenset[str] = frozenset()
+    """Setting one of these begins an upgrade too, so the bot replaces no node for it."""
 
     def is_begun_by(self, patch: Mapping[str, Value]) -> bool:
         """Giving 1.33 to a group that runs 1.33.2 upgrades nothing."""

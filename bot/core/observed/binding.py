@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.core.errors import PoolwardenError
+from bot.core.model.fields import requested_fields
 from bot.core.model.group import OWNER_TAG, POOL_TAG, Group
 from bot.core.model.pool import Location, Pool
 from bot.core.model.providers import group_identity
@@ -38,7 +39,8 @@ def query_for(pool: Pool, replacing: Sequence[str] = ()) -> Query:
     """`replacing` names the groups of a replacement, which a renamed pool's tag would no longer find."""
     own = (pool.cloud_name,) if pool.cloud_name else (pool.name, pool.create_as)
     names = dict.fromkeys((*own, pool.rollout.temporary_name, *replacing))
-    return Query(pool.location, pool.name, tuple(filter(None, names)), search=pool.cloud_name is None)
+    search = pool.cloud_name is None
+    return Query(pool.location, pool.name, tuple(filter(None, names)), search, requested_fields(pool))
 
 
 def replacements_under_way(state: State) -> dict[tuple[Location, str], tuple[str, ...]]:

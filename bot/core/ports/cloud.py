@@ -23,6 +23,9 @@ class Query:
     names: tuple[str, ...]
     search: bool = False
     """Also look for groups tagged with the pool's name. Adapters that replace groups always do."""
+    fields: frozenset[str] = frozenset()
+    """The `on_request` fields to read. Every later write keeps the group's value of these, unless its step
+    names another."""
 
 
 @dataclass(frozen=True, slots=True)

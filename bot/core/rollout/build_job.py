@@ -39,7 +39,10 @@ def build_job(situation: Situation, assessment: Assessment, mechanism: Mechanism
     aimed = [finding.comparison for finding in assessment.aimed]
     demand = assessment.live[COUNT] or 0
     target, lowest, highest = sizes_to_reach(assessment.aimed, assessment.live)
-    stale = frozenset(node.id for each in aimed for node in each.stale)
+    upgrade = assessment.group.self_upgrade
+    by_service = [each for each in aimed if upgrade and each.field in upgrade.fields]
+    by_bot = [each for each in aimed if each not in by_service]
+    stale = frozenset(node.id for each in by_bot for node in each.stale)
     outgoing = _outgoing(assessment) if mechanism is Mechanism.REPLACEMENT else stale
     intent = with_old_taints(updated_intent(situation, assessment.findings, demand), situation, outgoing)
     intent = replace(intent, failed_launch=failed_launch(situation, stale))
@@ -53,7 +56,8 @@ def build_job(situation: Situation, assessment: Assessment, mechanism: Mechanism
         highest,
         model=model_of({each.field: each.git for each in aimed if each.differs}),
         stale=stale,
-        unreported=tuple(node for each in aimed for node in each.unreported),
+        unreported=tuple(node for each in by_bot for node in each.unreported),
+        reimaging=tuple(node for each in by_service for node in each.stale),
         phase=find_phase(situation, assessment),
         mechanism=mechanism,
         outgoing=outgoing,
@@ -63,14 +67,14 @@ def build_job(situation: Situation, assessment: Assessment, mechanism: Mechanism
     rolls = job.replaces_nodes or _evens_out_zones(job, assessment)
     budget = _rollout_budget(job, assessment) if rolls else job.budget
     takes_slot = mechanism is Mechanism.REPLACEMENT or budget.ceiling > budget.floor or intent.holds_slot
-    work = Work.ROLLOUT if takes_slot else Work.UPDATE
+    work = Work.ROLLOUT if takes_slot or job.reimaging else Work.UPDATE
     job = replace(
         job,
         intent=replace(
             _with_progress(job, assessment), ready_since=ready_since(job), evicted=evicted_so_far(job)
         ),
         budget=budget,
-        aims=_digests(aimed) if rolls or _needs_guards(job, aimed) else frozenset(),
+        aims=_digests(aimed) if rolls or _needs_guards(job, by_bot) else frozenset(),
         work=work,
         hold=first_hold(situation.holds, work),
         checks_pods=rolls and target > 0 and job.readiness.drains and not situation.pool.rollout.strand_pods,

@@ -35,8 +35,11 @@ def next_in_place(job: Job, group: Group, marks: Marks) -> NextSteps:
     old = _old_nodes(job, group, marks)
     if job.model is None and not old and _has_arrived(job, group):
         if job.unreported:
-            what = f"the cloud gives no SKU or subnet for {listed([node.label for node in job.unreported])}"
+            labels = list(dict.fromkeys(node.label for node in job.unreported))
+            what = f"the cloud doesn't say what {listed(labels)} was built from"
             return job.wait("unplaced", what, "Check that the bot may read them.")
+        if job.reimaging:
+            return _wait_for_reimaging(job, group)
         return wait_to_finish(job) or _finish(job, group, marks)
     if group.busy:
         return job.wait_for_operation(group)
@@ -58,6 +61,17 @@ def next_in_place(job: Job, group: Group, marks: Marks) -> NextSteps:
         # can't be done once an autoscaler has changed the count again.
         return replace(next_steps, steps=(*ensure_marks(job.situation, group, marks), *next_steps.steps))
     return next_steps
+
+
+def _wait_for_reimaging(job: Job, group: Group) -> NextSteps:
+    """A service shows the new image as soon as it begins, and also after its upgrade has failed."""
+    if group.busy:
+        return job.wait_for_operation(group)
+    what = f"the service's upgrade has ended without reimaging {listed([n.label for n in job.reimaging])}"
+    way_out = "Mend the cause, then have the service upgrade the node image again."
+    if group.failure:
+        return blocked(f"Stopped: {what}: {group.failure.rstrip('.')}. {way_out}")
+    return job.wait("reimaging", what, way_out)
 
 
 def _old_nodes(job: Job, group: Group, marks: Marks) -> list[Node]:

@@ -18,6 +18,7 @@ from bot.core.observed.readiness import Readiness
 from bot.core.observed.situation import Decision, PlannedStep, Question, Situation
 from bot.core.rollout.budget import Budget
 from bot.core.rollout.phases import Mechanism, Phase
+from bot.core.text import counted
 from bot.core.values import merge_patch
 
 _FOR_NODES: Final = "nodes"
@@ -110,6 +111,8 @@ class Job:
     """As in a DrainRecord."""
     checks_pods: bool = False
     """The pods of drained nodes must have somewhere to run, and serve again."""
+    reimaging: tuple[Node, ...] = ()
+    """The stale nodes that the group's service builds again by itself."""
 
     @property
     def nodes(self) -> list[Node]:
@@ -183,10 +186,14 @@ class Job:
         return _waiting(_FOR_NODES, what, way_out, "readyTimeout", limit, self._since_progress())
 
     def wait_for_operation(self, group: Group) -> NextSteps:
+        """In an upgrade that the service runs, each node that it has finished starts the timeout again."""
+        left = len(self.reimaging) or None
         return self.wait(
             f"busy {group.name} {group.count}",
-            f"the cloud is still {'deleting' if group.deleting else 'working on'} {group.name}",
+            f"the cloud is still {'deleting' if group.deleting else 'working on'} {group.name}"
+            + (f", with {counted(left)} still to reimage" if left else ""),
             "Check the group's activity log; the change resumes when the operation ends.",
+            left=left,
         )
 
 

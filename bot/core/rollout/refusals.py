@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from bot.core.compare.assessment import Assessment
 from bot.core.compare.origin import Finding
-from bot.core.model.fields import MAX, SKU, field_named, same
+from bot.core.model.fields import IMAGE, MAX, SKU, field_named, same
 from bot.core.model.group import Group, Health, Operation
 from bot.core.model.policy import Action, Policy
 from bot.core.observed.marks import Marks, MovedBound, Sizes
@@ -173,7 +173,9 @@ def model_overridden(job: Job, group: Group) -> Iterator[str]:
     known = job.intent.nodes_at_remodel
     for node in group.present if known is not None else ():
         if node.id in job.stale and node.id not in (known or ()):
+            image = f" from {node.extra[IMAGE]}" if node.extra.get(IMAGE) else ""
             yield (
-                f"The cloud built {node.label} as {node.sku} in {node.subnet} after the model had changed, "
-                "so replacing more nodes wouldn't help. Find what overrides the model, then remove that node."
+                f"The cloud built {node.label} as {node.sku} in {node.subnet}{image} after the model had "
+                "changed, so replacing more nodes wouldn't help. Find what overrides the model, then remove "
+                "that node."
             )

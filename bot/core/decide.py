@@ -119,7 +119,7 @@ def _wait_for_count(situation: Situation) -> Decision | None:
         progress=None,
     )
     status = Status.ROLLING if goes_on else Status.BLOCKED
-    record = replace(record, intent=intent)
+    record = replace(record, intent=intent, nodes_behind=len(behind))
     return Decision(status, waiting.message, stale_nodes=len(behind), record=record, in_flight=goes_on)
 
 

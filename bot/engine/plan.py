@@ -4,6 +4,7 @@ from bot.core.model.outcome import Outcome
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
 from bot.engine.pools.decisions import PoolDecisions
+from bot.engine.pools.images import ImageLookups
 from bot.engine.pools.observer import Observer
 from bot.engine.pools.summary import describe, summarise, with_forecast, with_name_due
 from bot.engine.pulls.edits import names_due
@@ -23,4 +24,6 @@ def plan(ports: Ports, tree: Tree, state: State, default_owner: str, options: Op
         for entry in decisions.entries.values()
         if not entry.orphan
     ]
-    return summarise(decisions, options, pools)
+    images = ImageLookups(ports, decisions)
+    images.look_up()
+    return images.report(summarise(decisions, options, pools))

@@ -22,6 +22,7 @@ from bot.engine.pools.audit import differs_beyond_timers, log_message
 from bot.engine.pools.background import PATIENCE, TICK, Call
 from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.pools.executor import Executor
+from bot.engine.pools.images import ImageLookups
 from bot.engine.pools.manual import bear_the_same, holds_more
 from bot.engine.pools.observer import Observer
 from bot.engine.pools.summary import with_forecast
@@ -38,7 +39,6 @@ CALLS_CHECKED_EVERY: Final = 0.5
 ALL_READ_EVERY: Final = 300.0
 OLDEST_READ_REPORTED: Final = 30.0
 HOLDS_FRESH_FOR: Final = 1.0
-NOTICES_ONLY: Final = "Keep track of comments and the dashboard"
 
 
 def fetch_base(repository: Repository, specs: Specs) -> Snapshot:
@@ -65,18 +65,9 @@ class Pass:
         self._ports, self._repository, self._options = ports, repository, options
         self._decisions = PoolDecisions(ports, options, repository.default_owner, PATIENCE)
         self._executor = Executor(ports, self._decisions, PATIENCE)
-        self._spec_writer = SpecWriter(
-            ports, options, self._decisions, PullRequestSync(repository, forge), wording, operator
-        )
-        self._notifier = Notifier(
-            ports,
-            options,
-            self._decisions,
-            repository,
-            forge,
-            wording,
-            operator,
-        )
+        self._images, sync = ImageLookups(ports, self._decisions), PullRequestSync(repository, forge)
+        self._spec_writer = SpecWriter(ports, options, self._decisions, sync, wording, operator, self._images)
+        self._notifier = Notifier(ports, options, self._decisions, repository, forge, wording, operator)
         self._standings = Standings(options, self._decisions, self._executor, self._spec_writer)
         self._operator, self._authors = operator, AuthorSearch(ports, self._decisions)
         self._commands: CommandRunner | None = None
@@ -139,7 +130,7 @@ class Pass:
 
     def _wind_up(self) -> None:
         self._executor.finish()
-        if not self._options.stopping() and self._authors.search(wait=True):
+        if not self._options.stopping() and (self._images.look_up() | self._authors.search(wait=True)):
             self._review()
             self._write_what_is_due()
         self._save_state()
@@ -165,6 +156,9 @@ class Pass:
                 decisions.take_up()
         if set(decisions.pending) - decisions.awaited:
             decisions.take_up(give_up=True)
+        if not (self._images.have_begun or self._options.stopping()) and self._images.look_up():
+            with suppress(PoolwardenError):
+                self._review()
 
     def _work(self, stage: Callable[[], None]) -> None:
         try:
@@ -190,6 +184,7 @@ class Pass:
 
     def _review(self) -> None:
         self._authors.amend_records()
+        self._images.remember()
         self._notifier.note_denials(self._authors.denials)
         self._spec_writer.review(self._snapshot)
         while self._spec_writer.merged_over:
@@ -293,8 +288,7 @@ class Pass:
 
     def _save_state(self) -> None:
         if self._writer and (state := self._notifier.state_to_save(self._saved)) != self._saved:
-            of_pools = (state.groups, state.reports) != (self._saved.groups, self._saved.reports)
-            self._writer.save_state(state, log_message(self._saved, state) if of_pools else NOTICES_ONLY)
+            self._writer.save_state(state, log_message(self._saved, state))
             self._saved, self._saved_at = state, self._ports.clock.now()
 
     def _wait_and_step(self) -> None:
@@ -302,8 +296,8 @@ class Pass:
         following = bool(decisions.in_flight or self._failure)
         # The service publishes and starts afresh once a pass waits, which would starve a slow source.
         if following and not decisions.unread & decisions.awaited:
-            keys = sorted(decisions.in_flight)
-            self._ports.progress.waiting([self._standings.of(key, self._failure) for key in keys])
+            moving = (self._standings.of(key, self._failure) for key in sorted(decisions.in_flight))
+            self._ports.progress.waiting(list(self._images.with_images(moving)))
         wake = min(clock.now() + self._options.poll, self._deadline)
         while (left := wake - clock.now()) > 0 and not self._options.stopping():
             if self._failure or decisions.in_flight - decisions.writing - set(decisions.pending):
@@ -323,6 +317,7 @@ class Pass:
         if self._commands:
             self._commands.run(self._snapshot)
         self._authors.search(wait=False)
+        self._images.look_up()
         self._catch_up(decisions.in_flight | old, fetch=True)
         self._write_what_is_due()
 
@@ -369,7 +364,10 @@ class Pass:
                 for pool in outcome.pools
             )
             outcome = replace(outcome, pools=tuple(pools))
-        notes, errors = [*outcome.notes, *self._notifier.notes], list(outcome.errors)
+        outcome = self._images.report(outcome)
+        outcome = replace(outcome, pools=tuple(map(self._spec_writer.with_image_link, outcome.pools)))
+        notes = [*outcome.notes, *self._spec_writer.image_edits.notes, *self._notifier.notes]
+        errors = list(outcome.errors)
         notes += self._commands.notes if self._commands else ()
         if isinstance(self._failure, LeaseHeld | LeaseLost):
             notes.append(str(self._failure))

@@ -7,6 +7,7 @@ from typing import Any, Final
 from pydantic import TypeAdapter, ValidationError
 
 from bot.core.errors import StateUnreadable
+from bot.core.model.images import ImageHistory
 from bot.core.model.state import Notices, Record, Report, State
 from bot.repo.unknown_keys import copy_unknown_keys
 
@@ -16,7 +17,10 @@ VERSION: Final = 1
 _RECORDS = TypeAdapter(dict[str, Record])
 _REPORTS = TypeAdapter(dict[str, Report])
 _NOTICES = TypeAdapter(Notices)
+_IMAGES = TypeAdapter(ImageHistory)
 _STATE = TypeAdapter(State)
+_SECTIONS: Final = ("notices", "images")
+"""The keys that take one line each, and are left out while empty."""
 _REMEDY = "Revert the state branch to its last good commit, or delete it to start from first contact."
 
 
@@ -27,11 +31,13 @@ def encode(state: State, *, replacing: bytes | None = None) -> bytes:
         "groups": _RECORDS.dump_python(state.groups, mode="json", exclude_defaults=True),
         "notices": _NOTICES.dump_python(state.notices, mode="json", exclude_defaults=True),
         "reports": _REPORTS.dump_python(state.reports, mode="json", exclude_defaults=True),
+        "images": _IMAGES.dump_python(state.images, mode="json", exclude_defaults=True),
     }
     if replacing is not None:
         copy_unknown_keys(_parse(replacing), document)
-    if not document["notices"]:
-        del document["notices"]
+    for key in _SECTIONS:
+        if not document[key]:
+            del document[key]
     version, groups = document.pop("version"), ",\n".join(_lines(document.pop("groups")))
     reports = ",\n".join(_lines(document.pop("reports")))
     rest = f',\n"reports": {{\n{reports}\n}}' if reports else ""
@@ -51,7 +57,7 @@ def decode(content: bytes) -> State:
     try:
         return _STATE.validate_python(
             {"groups": document.get("groups")}
-            | {key: document.get(key, {}) for key in ("notices", "reports")}
+            | {key: document.get(key, {}) for key in ("reports", *_SECTIONS)}
         )
     except ValidationError as error:
         raise StateUnreadable(_explain(error)) from None

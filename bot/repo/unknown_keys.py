@@ -9,6 +9,7 @@ from functools import cache
 from types import UnionType
 from typing import Any, Final, Union, get_args, get_origin, get_type_hints
 
+from bot.core.model.images import ImageHistory
 from bot.core.model.state import Intent, Merge, Notices, Record, Report
 
 Json = dict[str, Any]
@@ -22,6 +23,7 @@ def copy_unknown_keys(old: Json, new: Json) -> None:
     new |= {key: value for key, value in old.items() if key not in new}
     _copy(Notices, old.get("notices"), new["notices"])
     _copy(dict[str, Report], old.get("reports"), new["reports"])
+    _copy(ImageHistory, old.get("images"), new["images"])
     before, after = old["groups"], new["groups"]
     removed = {record["pool"]: record for key, record in before.items() if key not in after}
     for key, record in after.items():

@@ -10,6 +10,7 @@ from bot.core.model.manual_holds import ManualHold
 from bot.core.model.outcome import Forecast, Outcome, PoolOutcome, Unmanaged
 from bot.core.model.pool import Location
 from bot.core.model.proposal import ProposalLink
+from bot.report.images import image_json
 
 
 def render_json(outcome: Outcome) -> str:
@@ -35,6 +36,7 @@ def _problem(problem: Problem) -> dict[str, Any]:
 
 
 def _pool(pool: PoolOutcome) -> dict[str, Any]:
+    image = pool.image
     return {
         "name": pool.name,
         "cloudName": pool.cloud_name,
@@ -59,6 +61,7 @@ def _pool(pool: PoolOutcome) -> dict[str, Any]:
         "forecast": pool.forecast and _forecast(pool.forecast) | {"ifReleased": pool.is_held_back},
         "proposal": pool.proposal and _link(pool.proposal),
         "hold": pool.hold and hold_json(pool.hold),
+        "image": image and image_json(image) | {"proposal": image.proposal and _link(image.proposal)},
     }
 
 

@@ -8,6 +8,7 @@ from bot.core.model.outcome import Change, Outcome, PoolOutcome, Status
 from bot.core.model.proposal import ProposalLink
 from bot.core.text import counted
 from bot.report import phrases
+from bot.report.images import image_facts
 from bot.report.unmanaged import unmanaged_facts, unmanaged_heading
 
 # Words that GitHub acts on (mentions, references, links, HTML) are safe only inside a code span.
@@ -60,6 +61,11 @@ def render_markdown(outcome: Outcome) -> str:
     blocks.append("\n".join(remarks))
     for pool in filter(phrases.needs_a_mention, outcome.pools):
         blocks += pool_blocks(pool)
+    if facts := list(image_facts((pool.name, pool.image) for pool in outcome.pools)):
+        items = (
+            f"- {prose(image)}" + (f"\n  - Newer: {prose(newer)}" if newer else "") for image, newer in facts
+        )
+        blocks += ["### Images", "\n".join(items)]
     if unmanaged := outcome.unmanaged:
         rows = (
             f"- {code(each.name)} in {code(str(each.location))}: {prose(unmanaged_facts(each))}"

@@ -8,10 +8,11 @@ from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import Change, PoolOutcome
 from bot.core.model.policy import Action
 from bot.core.model.state import Report
-from bot.core.ports.operator_wording import MergeEffect
+from bot.core.ports.operator_wording import ImageUpdate, MergeEffect
 from bot.core.ports.wording import Text
 from bot.report import phrases
 from bot.report.dashboard import overview
+from bot.report.image_pulls import image_pull
 from bot.report.markdown import code, prose
 from bot.report.pull_requests import (
     consequence,
@@ -28,9 +29,13 @@ class MarkdownWording:
         self._root = root
         self._root_flag = f" --root {shlex.quote(root)}" if root else ""
 
+    def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text:
+        return image_pull(sources, updates)
+
     def branch(self, head: str, pool: PoolOutcome | None, effects: Sequence[MergeEffect] | None) -> Text:
         drifted = pool is not None and any(change.action is Action.PROPOSE for change in pool.changes)
-        blocks = drift_blocks(pool) if pool and drifted else ["poolwarden has nothing left to propose here."]
+        blocks = ["poolwarden has nothing left to propose here."] if pool else []
+        blocks = drift_blocks(pool) if pool and drifted else blocks
         blocks += held_block(pool) if pool else ()
         if effects is None:
             blocks.append(

@@ -11,7 +11,7 @@ from bot.core.model.policy import Action
 from bot.core.model.proposal import ProposalLink, ProposalStatus
 from bot.core.model.state import Origin
 from bot.core.model.value_text import show as show
-from bot.core.model.value_text import show_pair
+from bot.core.model.value_text import show_pair as show_pair
 from bot.core.text import counted
 
 WHO: Mapping[Origin, str] = {

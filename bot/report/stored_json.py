@@ -8,6 +8,7 @@ from bot.core.model.manual_holds import ManualHold
 from bot.core.model.state import ReportedPull
 from bot.core.status.hold_outcome import HoldOutcome
 from bot.core.status.standing import PoolStanding, Standing
+from bot.report.images import image_json
 from bot.report.json_report import as_json, author_json, hold_json
 
 
@@ -70,6 +71,7 @@ def _pool(pool: PoolStanding) -> dict[str, Any]:
         ],
         "proposal": _proposal(pool.proposal),
         "hold": _hold(pool.hold),
+        "image": pool.image and image_json(pool.image),
         "notes": pool.notes,
     }
 

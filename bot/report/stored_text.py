@@ -17,7 +17,7 @@ from bot.core.status.hold_outcome import HoldOutcome
 from bot.core.status.standing import UNSEEN, PoolStanding, RecordedChange, Standing
 from bot.core.text import counted, listed
 from bot.report import phrases
-from bot.report.text import STATUS_STYLES, Line
+from bot.report.text import STATUS_STYLES, Line, image_lines
 
 _MOST_NAMES: Final = 20
 _WIDEST_NAME: Final = 30
@@ -81,6 +81,7 @@ def _standing(standing: Standing) -> Iterator[Line]:
     for pool in standing.pools:
         if pool.status not in (Status.SYNCED, UNSEEN) or pool.notes or pool.hold not in (None, standing.hold):
             yield from (*_pool(pool), Line(""))
+    yield from image_lines((pool.name, pool.image) for pool in standing.pools)
     if unseen := [pool.name for pool in standing.pools if pool.status == UNSEEN]:
         yield Line(f"No pass has recorded anything of {listed(unseen, _MOST_NAMES)}.")
     said = {pool.message for pool in standing.pools}

@@ -1,13 +1,15 @@
 """Results for a terminal: per pool, Git against live, who changed it, and what will happen."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bot.core.model.fields import RETIRE
+from bot.core.model.images import ImageStanding
 from bot.core.model.outcome import APPLYING, REVERTING, Change, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
 from bot.core.text import counted
 from bot.report import phrases
+from bot.report.images import image_facts
 from bot.report.unmanaged import unmanaged_facts, unmanaged_heading
 
 STATUS_STYLES: Mapping[Status, str] = {
@@ -36,6 +38,7 @@ def _lines(outcome: Outcome) -> Iterator[Line]:
     for pool in filter(phrases.needs_a_mention, outcome.pools):
         yield from _pool(pool)
         yield Line("")
+    yield from image_lines((pool.name, pool.image) for pool in outcome.pools)
     if unmanaged := outcome.unmanaged:
         yield Line(unmanaged_heading(unmanaged), "bold")
         yield from (
@@ -47,6 +50,15 @@ def _lines(outcome: Outcome) -> Iterator[Line]:
     yield from (Line(f"Note: {note}") for note in outcome.notes)
     yield from (Line(f"error: {error}", "red") for error in outcome.errors if str(error) not in shown)
     yield Line(phrases.tally(outcome), "bold")
+
+
+def image_lines(pools: Iterable[tuple[str, ImageStanding | None]]) -> Iterator[Line]:
+    if facts := list(image_facts(pools)):
+        yield Line("Images", "bold")
+        for image, newer in facts:
+            yield Line(f"  {image}")
+            yield from [Line(f"    newer: {newer}", "cyan")] if newer else ()
+        yield Line("")
 
 
 def _pool(pool: PoolOutcome) -> Iterator[Line]:

@@ -19,6 +19,8 @@ class _PoolSample(NamedTuple):
     stale_nodes: int
     differs_since: float | None
     held_until: float | None = None
+    image_since: float | None = None
+    nodes_behind: int | None = None
 
 
 class Metrics(Collector):
@@ -83,10 +85,16 @@ class Metrics(Collector):
             "poolwarden_drift_age_seconds", "How long a pool has been seen out of sync.", labels=["pool"]
         )
         stale = GaugeMetricFamily(
-            "poolwarden_stale_nodes", "Nodes on a SKU or subnet that the spec doesn't name.", labels=["pool"]
+            "poolwarden_stale_nodes", "Nodes built from what the spec doesn't name.", labels=["pool"]
         )
         held = GaugeMetricFamily(
             "poolwarden_held_until_timestamp_seconds", "When a person's hold on a pool ends.", labels=["pool"]
+        )
+        image_ages = GaugeMetricFamily(
+            "poolwarden_image_age_seconds", "How old the image in a pool's spec is.", labels=["pool"]
+        )
+        behind = GaugeMetricFamily(
+            "poolwarden_image_nodes_behind", "Nodes that booted from another image.", labels=["pool"]
         )
         now = self._clock.now()
         for name, pool in pools.items():
@@ -96,12 +104,20 @@ class Metrics(Collector):
                 stale.add_metric([name], pool.stale_nodes)
             if pool.held_until is not None and now < pool.held_until:
                 held.add_metric([name], pool.held_until)
-        yield from (totals, statuses, ages, stale, held)
+            if pool.image_since is not None:
+                image_ages.add_metric([name], max(0.0, now - pool.image_since))
+            if pool.nodes_behind is not None:
+                behind.add_metric([name], pool.nodes_behind)
+        yield from (totals, statuses, ages, stale, held, image_ages, behind)
         yield GaugeMetricFamily("poolwarden_held_pools", "Pools that a person holds.", len(held.samples))
 
     def _samples(self, pools: Sequence[PoolOutcome]) -> dict[str, _PoolSample]:
         return {
-            pool.name: self._sample(pool)._replace(held_until=pool.hold.ends if pool.hold else None)
+            pool.name: self._sample(pool)._replace(
+                held_until=pool.hold.ends if pool.hold else None,
+                image_since=pool.image.known.since if pool.image and pool.image.known else None,
+                nodes_behind=pool.image.nodes_behind if pool.image else None,
+            )
             for pool in pools
         }
 

@@ -22,7 +22,9 @@ UNSIGNED_PER_MINUTE: Final = 10
 STRANGERS_WAKE_EVERY: Final = 60.0
 BOT_EMAIL: Final = DEFAULT_COMMITTER.email
 _HEADS: Final = "refs/heads/"
-_OWN_BRANCH = re.compile(rf"{_HEADS}poolwarden/(?:roots/[^/]+/)?(?:(?P<holds>holds)|names|drift/.+)")
+_OWN_BRANCH = re.compile(
+    rf"{_HEADS}poolwarden/(?:roots/[^/]+/)?(?:(?P<holds>holds)|names|(?:drift|images)/.+)"
+)
 _INSIDERS: Final = ("OWNER", "MEMBER", "COLLABORATOR")
 
 log = logging.getLogger(__name__)

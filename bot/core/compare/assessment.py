@@ -9,7 +9,7 @@ from bot.core.compare.flapping import is_flapping, recent_reverts, report_only
 from bot.core.compare.origin import Finding, classify
 from bot.core.compare.replacement_progress import Replacement, find_replacement, needs_successor
 from bot.core.compare.schedules import allowing_for_schedules
-from bot.core.model.fields import COUNT, SKU, field_named, is_setting, same
+from bot.core.model.fields import COUNT, IMAGE, SKU, field_named, is_setting, same
 from bot.core.model.group import Group
 from bot.core.model.outcome import Change, Status
 from bot.core.model.policy import Action
@@ -153,5 +153,6 @@ def _record(situation: Situation, assessment: Assessment, group: Group) -> Recor
         named_in_git=pool.cloud_name is not None,
         unique_id=unique_id,
         revert_comment=request.comment if request else before.revert_comment if before else None,
+        nodes_behind=sum(len(each.comparison.stale) for each in assessment.findings if each.field == IMAGE),
     )
     return with_drift(record, before, assessment.findings, situation.now)

@@ -1,7 +1,9 @@
 """Machine images, and the sources that publish new ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
+
+from bot.core.model.proposal import ProposalLink
 
 DEFAULT_MIN_AGE: Final = 3 * 86400.0
 
@@ -45,3 +47,78 @@ class Releases:
     images: tuple[Image, ...]
     only_current: bool = False
     """The source names one image at a time, and those that it named earlier can still be launched."""
+
+
+# The fields of the next three classes are keys of the stored state, so none may be renamed.
+
+
+@dataclass(frozen=True, slots=True)
+class KnownImage:
+    id: str
+    seen_at: float
+    """When the bot first saw it."""
+    rank: list[int] | None = None
+    """This and the next three are as in `Image`. None until the cloud has described it."""
+    name: str = ""
+    published: float | None = None
+    architecture: str | None = None
+    taken_back: bool = False
+    """A pool has gone from it to an older image, so it isn't proposed again."""
+
+    @property
+    def since(self) -> float:
+        return self.seen_at if self.published is None else self.published
+
+
+@dataclass(frozen=True, slots=True)
+class PoolImage:
+    image: str
+    """The spec's."""
+    live: str | None = None
+    """The group's, where that is another."""
+    source: str | None = None
+    source_name: str = ""
+    """The key and the name of an `ImageSource`."""
+    min_age: float = 0.0
+    previous: str | None = None
+    """The spec's image before this one, from the same source."""
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        return (self.image, self.live) if self.live else (self.image,)
+
+
+@dataclass(frozen=True, slots=True)
+class ImageHistory:
+    """It bears on what is proposed and reported, and never on what is done to a group."""
+
+    known: dict[str, KnownImage] = field(default_factory=dict)
+    """By id, in lower case."""
+    sources: dict[str, list[str]] = field(default_factory=dict)
+    """By a source's key, the ids of its images that some pool may be offered, newest first."""
+    pools: dict[str, PoolImage] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class NewerImage:
+    image: KnownImage
+    due_at: float | None = None
+    """When it will be `minAge` old. None once it is."""
+    taken_back: bool = False
+
+    @property
+    def is_due(self) -> bool:
+        return self.due_at is None and not self.taken_back
+
+
+@dataclass(frozen=True, slots=True)
+class ImageStanding:
+    """A pool's image, for people."""
+
+    id: str
+    nodes_behind: int | None = None
+    """The nodes that booted from another. None if the group hasn't been read."""
+    known: KnownImage | None = None
+    age: float | None = None
+    newer: NewerImage | None = None
+    proposal: ProposalLink | None = None

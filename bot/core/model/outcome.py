@@ -7,6 +7,7 @@ from typing import Final
 
 from bot.core.model.author import Author
 from bot.core.model.catalog import Problem, Settings
+from bot.core.model.images import ImageStanding
 from bot.core.model.manual_holds import ManualHold
 from bot.core.model.policy import Action
 from bot.core.model.pool import Location, Source
@@ -81,6 +82,8 @@ class PoolOutcome:
     in_flight: bool = False
     """Another step is due soon without anyone's help."""
     hold: ManualHold | None = None
+    image: ImageStanding | None = None
+    """None if its spec has no image."""
 
     @property
     def is_held_back(self) -> bool:

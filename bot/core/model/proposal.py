@@ -8,7 +8,7 @@ from enum import StrEnum
 @dataclass(frozen=True, slots=True)
 class Proposal:
     topic: str
-    """The branch below the root's prefix: "drift/<pool>" or "names"."""
+    """The branch below the root's prefix: "drift/<pool>", "images/<source>" or "names"."""
     title: str
     """Also the commit's subject."""
     body: str
@@ -25,6 +25,10 @@ class Proposal:
     """Its branch isn't pushed, and no pull request is opened for it."""
     offered: frozenset[str] = frozenset()
     """The fields that the bot's commit on the branch changes."""
+    partial: bool = False
+    """Something behind its text couldn't be read, so a pull request with these values keeps its own."""
+    keeps_markers: bool = False
+    """Once a person has edited the branch, closing it declines what it was edited from, and not this."""
 
 
 class ProposalStatus(StrEnum):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.core.model.author import Author
+from bot.core.model.images import ImageHistory
 from bot.core.model.manual_holds import ManualHold
 from bot.core.model.pool import Location
 from bot.core.values import Value
@@ -191,6 +192,8 @@ class Record:
     """By the value of a hold tag, when it was first seen. Its 30 days run from then."""
     revert_comment: int | None = None
     """The last comment whose request for a revert has been taken up."""
+    nodes_behind: int = 0
+    """How many nodes booted from another image than the spec's. For `status`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -282,3 +285,4 @@ class State:
     """When it was last written. It isn't stored in the file."""
     reports: dict[str, Report] = field(default_factory=dict)
     """By pool."""
+    images: ImageHistory = field(default_factory=ImageHistory)

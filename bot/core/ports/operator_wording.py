@@ -1,8 +1,10 @@
-"""The words for what people steer and follow: edited branches, the dashboard, and answers to commands."""
+"""The words for what people steer and follow: images, edited branches, the dashboard, and commands."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from bot.core.model.images import KnownImage
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import Change, Forecast, PoolOutcome
 from bot.core.model.state import Report
@@ -20,7 +22,23 @@ class MergeEffect(NamedTuple):
     """What the two can't show."""
 
 
+@dataclass(frozen=True, slots=True)
+class ImageUpdate:
+    """What merging a newer image would do to one pool."""
+
+    pool: str
+    old: KnownImage
+    new: KnownImage
+    forecast: Forecast | None = None
+    remark: str = ""
+    """Why there is no forecast."""
+    checked: bool = True
+    """The forecast has asked the cloud and the cluster."""
+
+
 class OperatorWording(Protocol):
+    def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text: ...
+
     def branch(self, head: str, pool: PoolOutcome | None, effects: Sequence[MergeEffect] | None) -> Text:
         """For a branch that the bot leaves as it is. `pool` is the one whose drift it was made for.
 

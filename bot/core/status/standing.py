@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Final
 
+from bot.core.compare.releases import ImageStandings
 from bot.core.history.events import old_to_new
 from bot.core.history.field_events import aims_of, span
 from bot.core.history.hold_events import recorded_tags
 from bot.core.model.author import Author
 from bot.core.model.catalog import Catalog, Problem
+from bot.core.model.fields import IMAGE, same
+from bot.core.model.images import ImageStanding
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action, Policy
@@ -46,6 +49,7 @@ class PoolStanding:
     proposal: ReportedPull | None = None
     hold: ManualHold | None = None
     notes: tuple[str, ...] = ()
+    image: ImageStanding | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +90,7 @@ def standing(
     broken = {problem.pool: problem for problem in reversed(catalog.problems)}
     records = {each.pool: each for each in sorted(state.groups.values(), key=lambda each: not each.retired)}
     pools, derived, tags = [], False, held_by_tags(state, now)
+    images = ImageStandings(state.images, now)
     for name in sorted(names):
         spec, record, report = specs.get(name), records.get(name), state.reports.get(name)
         if report is None and record:
@@ -99,7 +104,7 @@ def standing(
         hold = longest(holds.on(name, now), tags.get(name))
         if report and report.hold and report.status == Status.PENDING and not hold:
             notes += ("Its hold has ended since, so the next pass can go on.",)
-        pools.append(replace(pool, hold=hold, notes=notes))
+        pools.append(replace(pool, hold=hold, notes=notes, image=_image(spec, record, images)))
     listed = {None, *(pool.name for pool in pools)}
     everything = holds.on(EVERY_POOL, now)
     return Standing(
@@ -123,6 +128,13 @@ def _pool(name: str, record: Record | None, report: Report | None) -> PoolStandi
     )
     since = report.since if report.since and report.status != Status.SYNCED else None
     return PoolStanding(name, report.status, since, report.message, cloud_name, changes, report.pull)
+
+
+def _image(spec: Pool | None, record: Record | None, images: ImageStandings) -> ImageStanding | None:
+    if spec is None or spec.retire or (image := spec.extra.get(IMAGE)) is None:
+        return None
+    is_counted = record and IMAGE in record.seen and same(IMAGE, record.seen[IMAGE].git, image)
+    return images.of(spec.name, image, record.nodes_behind if record and is_counted else None)
 
 
 def _derive(record: Record, policy: Policy | None) -> Report | None:

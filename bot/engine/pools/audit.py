@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.core.history.timeline import state_events
 from bot.core.model.state import Record, State
 
+NOTICES_ONLY = "Keep track of comments and the dashboard"
 MOST_LINES = 200
 _LONGEST_SUBJECT = 100
 _LONGEST_LINE = 1000
@@ -24,11 +25,14 @@ def _timeless(record: Record) -> Record:
     if record.intent is None:
         return record
     intent = replace(record.intent, waiting_for=None, waiting_since=None, ready_since={})
-    return replace(record, intent=replace(intent, progress=None, progress_at=None, seen_nodes=[]))
+    intent = replace(intent, progress=None, progress_at=None, seen_nodes=[])
+    return replace(record, intent=intent, nodes_behind=0)
 
 
 def log_message(before: State, after: State) -> str:
     """In the words of `poolwarden history`."""
+    if (before.groups, before.reports) == (after.groups, after.reports):
+        return NOTICES_ONLY if before.images == after.images else "Keep track of images"
     said: dict[str, list[str]] = {}
     for event in state_events(before, after, 0.0):
         by = f" by {event.author.who}" if event.author else ""

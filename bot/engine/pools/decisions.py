@@ -9,6 +9,7 @@ from bot.core.errors import PoolwardenError, TemporaryError
 from bot.core.model.catalog import Catalog
 from bot.core.model.fields import policy_keys
 from bot.core.model.holds import DELETION_LIMIT_HOLD, Hold, manual_hold, queue_hold, window_hold
+from bot.core.model.images import ImageHistory
 from bot.core.model.manual_holds import ManualHold, ManualHolds
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action, Policy
@@ -81,6 +82,8 @@ class PoolDecisions:
         self._decided_at: dict[str, float] = {}
         self.manual_holds = ManualHolds()
         """Set before `read_all`."""
+        self.images = ImageHistory()
+        """As stored, until the lookups have added to it."""
         self.writing: set[str] = set()
         """The entries whose steps are being performed. A read of them would be out of date as it came."""
 
@@ -95,7 +98,7 @@ class PoolDecisions:
 
     @property
     def state(self) -> State:
-        return self._records.state
+        return replace(self._records.state, images=self.images)
 
     @property
     def owner(self) -> str:
@@ -171,7 +174,7 @@ class PoolDecisions:
             bound_name = self._entries[key].decision.name if key in self._entries else None
             if not asks_the_same(key, bound_name, self._catalog, catalog):
                 del self._halted[key]
-        self._catalog, self._records = catalog, RecordIndex(state)
+        self._catalog, self._records, self.images = catalog, RecordIndex(state), state.images
         self._specs = {pool.name for pool in catalog.pools} | {each.pool or "" for each in catalog.problems}
         # A pool whose spec is broken may stay so for days, and must not keep other rollouts queued.
         if catalog.problems:

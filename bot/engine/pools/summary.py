@@ -129,10 +129,13 @@ def _if_applied(observer: Observer, situation: Situation) -> Forecast | None:
     return ahead
 
 
-def forecast_with_pods(observer: Observer, situation: Situation, *, waits: bool = True) -> Forecast | None:
+def forecast_with_pods(
+    observer: Observer, situation: Situation, *, waits: bool = True, preflight: bool = False
+) -> Forecast | None:
     """Without `waits`, it leaves out what would only delay a drain, which changes from minute to minute."""
     # With these two answers in place, the only reads are of what runs on the nodes.
-    situation = replace(situation, holds=(), objections=situation.objections or (), fresh_name="successor")
+    objections = None if preflight else situation.objections or ()
+    situation = replace(situation, holds=(), objections=objections, fresh_name="successor")
     try:
         situation, decision = observer.decide(situation)
         situation = _with_side_effects(observer, situation, decision)

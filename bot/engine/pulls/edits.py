@@ -45,20 +45,22 @@ class Edits:
 
 
 class MergeForecasts:
-    """What merging each drift proposal would do. Pods are read once a pass, however often it is asked."""
+    """What merging each proposal would do. Pods are read once a pass, however often it is asked."""
 
-    def __init__(self, ports: Ports) -> None:
-        self._observer = Observer(ports)
+    def __init__(self, ports: Ports, *, preflight: bool = False, reads: bool = True) -> None:
+        self._observer, self._preflight, self._reads = Observer(ports), preflight, reads
         self._known: dict[str, tuple[Situation, Forecast | None]] = {}
 
     def forecast(self, merged: Situation) -> Forecast | None:
         known = self._known.get(merged.pool.name)
         if known is None or known[0] != replace(merged, now=known[0].now):
-            known = self._known[merged.pool.name] = (
-                merged,
-                forecast_with_pods(self._observer, merged, waits=False),
-            )
+            known = self._known[merged.pool.name] = merged, self._work_out(merged)
         return known[1]
+
+    def _work_out(self, merged: Situation) -> Forecast | None:
+        if not self._reads:
+            return forecast(merged, {})
+        return forecast_with_pods(self._observer, merged, waits=False, preflight=self._preflight)
 
 
 def names_due(decisions: PoolDecisions) -> dict[str, str]:
@@ -82,8 +84,11 @@ def gather_edits(
     """Without `forecasts`, what runs on the nodes is left out of the proposals."""
     names = names_due(decisions)
     drifted = {key: entry for key, entry in decisions.entries.items() if proposed(entry)}
-    contents = tree.read(sorted({decisions.entries[key].pool.source.file for key in (*names, *drifted)}))
-    files, failures = _write_names(decisions, names, contents, specs)
+    contents = tree.read(sorted({decisions.entries[key].pool.source.file for key in drifted}))
+    files, errors = edit_pools(
+        decisions, {pool: {CLOUD_NAME: name} for pool, name in names.items()}, tree, specs
+    )
+    failures = {pool: f"cloudName: {names[pool]} can't be written: {error}" for pool, error in errors.items()}
     names = {pool: name for pool, name in names.items() if pool not in failures}
     proposals = []
     if names:
@@ -99,13 +104,14 @@ def gather_edits(
     return Edits(names, tuple(proposals), failures)
 
 
-def _write_names(
-    decisions: PoolDecisions, names: Mapping[str, str], contents: Mapping[str, bytes], specs: Specs
-) -> tuple[dict[str, bytes], dict[str, str]]:
-    by_file: dict[str, dict[str, dict[str, Value]]] = defaultdict(dict)
-    for pool, name in names.items():
-        by_file[decisions.entries[pool].pool.source.file][pool] = {CLOUD_NAME: name}
-    files, failures = {}, {}
+def edit_pools(
+    decisions: PoolDecisions, values: Mapping[str, Mapping[str, Value]], tree: Tree, specs: Specs
+) -> tuple[dict[str, bytes], dict[str, EditError]]:
+    """The files with these pools' fields set, and the pools that can't be edited."""
+    by_file: dict[str, dict[str, Mapping[str, Value]]] = defaultdict(dict)
+    for pool, fields in values.items():
+        by_file[decisions.entries[pool].pool.source.file][pool] = fields
+    contents, files, failures = tree.read(sorted(by_file)), {}, {}
     for path, edits in by_file.items():
         try:
             files[path] = specs.edit(path, contents[path], edits)
@@ -115,7 +121,7 @@ def _write_names(
                 try:
                     files[path] = specs.edit(path, files.get(path, contents[path]), {pool: edit})
                 except EditError as error:
-                    failures[pool] = f"cloudName: {names[pool]} can't be written: {error}"
+                    failures[pool] = error
     return files, failures
 
 

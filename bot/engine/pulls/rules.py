@@ -129,7 +129,8 @@ def plan_wanted(
         return link, _describe_as_it_is(pull, proposal, describe)
     if fresh and not forge:
         return ProposalLink(branch, ProposalStatus.BRANCH), None
-    if fresh and pull and pull.shows(proposal) and pull.base == base:
+    shown = pull and (pull.shows(proposal) or (proposal.partial and pull.is_about(proposal)))
+    if fresh and pull and shown and pull.base == base:
         return link_to(branch, ProposalStatus.OPEN, pull), None
     return link_to(branch, ProposalStatus.OPEN if pull else ProposalStatus.DUE, pull), Publish(
         proposal, pull, not fresh
@@ -143,6 +144,10 @@ def _describe_as_it_is(
         return None
     title, body = describe(pull.offered)
     described = replace(proposal, title=title, body=body, offered=pull.offered)
+    if proposal.keeps_markers:
+        described = replace(
+            described, fingerprint=pull.fingerprint, drift={each: each for each in pull.drift}
+        )
     return None if pull.shows(described) else Publish(described, pull, push=False)
 
 

@@ -1,20 +1,22 @@
 """Gets the edits into Git: names by commit where the branch allows, the rest by proposal."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from bot.core.compare.drift_record import as_changed_in_git
 from bot.core.errors import BranchProtected
-from bot.core.model.outcome import Status
+from bot.core.model.outcome import PoolOutcome, Status
 from bot.core.model.proposal import Proposal, ProposalLink, ProposalStatus
 from bot.core.ports.forge import PullRequest
 from bot.core.ports.repo import Snapshot, Writer
 from bot.core.ports.wording import Wording
 from bot.engine.pools.decisions import PoolDecisions
+from bot.engine.pools.images import ImageLookups
 from bot.engine.pulls.branch_effects import BranchEffects
 from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC, Edits, MergeForecasts, gather_edits
+from bot.engine.pulls.image_proposals import IMAGES_TOPIC, ImageEdits, ImageProposals
 from bot.engine.pulls.rules import kept_fields
 from bot.engine.pulls.sync import PullRequestSync, SyncPlan
 from bot.engine.wiring import OperatorPorts, Options, Ports
@@ -37,12 +39,21 @@ class SpecWriter:
         sync: PullRequestSync,
         wording: Wording,
         operator: OperatorPorts | None = None,
+        lookups: ImageLookups | None = None,
     ) -> None:
         self._ports, self._options, self._decisions = ports, options, decisions
         self._sync, self._wording = sync, wording
         self._forecasts = MergeForecasts(ports)
         self._operator = operator
         self._effects = operator and BranchEffects(ports, decisions, operator, self._forecasts)
+        # One proposal holds many pools, and would lose those that this pass leaves out.
+        self._image_proposals = (
+            ImageProposals(ports, decisions, lookups, operator.wording)
+            if operator and lookups and not options.pools
+            else None
+        )
+        self._declined: dict[str, dict[str, ProposalLink]] = {}
+        self.image_edits = ImageEdits()
         self._protected = False
         self._planned_for: _PlanInputs | None = None
         self._applied = False
@@ -94,9 +105,12 @@ class SpecWriter:
     def _plan(self, snapshot: Snapshot) -> None:
         decisions = self._decisions
         self.edits = gather_edits(decisions, snapshot.tree, self._ports.specs, self._wording, self._forecasts)
+        if self._image_proposals:
+            self.image_edits = self._image_proposals.gather(snapshot.tree, self._declined_images)
+        wanted = (*self.edits.proposals, *self.image_edits.proposals)
         obsolete = frozenset(topic for topic in snapshot.branches if self._is_obsolete(topic))
         edited = self._sync.edited_heads(snapshot)
-        inputs, last = _PlanInputs(snapshot.commit, self.edits.proposals, obsolete, edited), self._planned_for
+        inputs, last = _PlanInputs(snapshot.commit, wanted, obsolete, edited), self._planned_for
         # Applying a plan deletes its obsolete branches. That alone doesn't call for a new plan.
         if last and self._applied and obsolete <= last.obsolete:
             inputs = inputs._replace(obsolete=last.obsolete)
@@ -106,7 +120,7 @@ class SpecWriter:
             describe = partial(self._effects.describe, snapshot) if self._effects else None
             self.plan = self._sync.plan(
                 snapshot,
-                self.edits.proposals,
+                wanted,
                 self._is_obsolete,
                 settings,
                 describe,
@@ -114,9 +128,18 @@ class SpecWriter:
             )
             self._planned_for, self._applied = inputs, False
 
+    def _declined_images(self, topics: Collection[str]) -> Mapping[str, Mapping[str, ProposalLink]]:
+        self._declined |= self._sync.declined([topic for topic in topics if topic not in self._declined])
+        return self._declined
+
+    def with_image_link(self, pool: PoolOutcome) -> PoolOutcome:
+        edits = self.image_edits
+        link = edits.declined.get(pool.name) or self.links.get(edits.topics.get(pool.name, ""))
+        return replace(pool, image=replace(pool.image, proposal=link)) if pool.image and link else pool
+
     def forget(self) -> None:
         """What was seen before the lease was taken may since have been done by its last holder."""
-        self._planned_for = None
+        self._planned_for, self._declined = None, {}
 
     def write(self, snapshot: Snapshot, writer: Writer) -> None:
         """Raises Conflict if the base branch has moved."""
@@ -155,6 +178,8 @@ class SpecWriter:
         decisions, selected = self._decisions, self._options.pools
         if any(proposal.topic == topic for proposal in self.edits.proposals):
             return False
+        if topic.startswith(IMAGES_TOPIC):
+            return self.image_edits.is_obsolete(topic)
         if topic == NAMES_TOPIC:
             unread = any(
                 each.decision.status is Status.ERROR or each.hold for each in decisions.entries.values()

@@ -3,7 +3,7 @@
 Planning only reads, so a pass with nothing to change needs no lease.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -103,6 +103,19 @@ class PullRequestSync:
             if task:
                 tasks[topic] = task
         return SyncPlan(snapshot, settings, links, (), tasks, merged_over)
+
+    def declined(self, topics: Collection[str]) -> dict[str, dict[str, ProposalLink]]:
+        """For each topic, the pull requests that a person closed, by each digest in their `drift`."""
+        closed = _by_branch(self._forge.closed_pulls() if self._forge and topics else ())
+        return {
+            topic: {
+                each: link_to(pull.branch, ProposalStatus.DECLINED, pull)
+                for pull in closed.get(self._repository.branch_name(topic), ())
+                if pull.own and pull.state is PullState.DECLINED
+                for each in pull.drift
+            }
+            for topic in topics
+        }
 
     def edited_heads(self, snapshot: Snapshot) -> frozenset[str]:
         views = self._repository.view_branches(snapshot, list(snapshot.branches))

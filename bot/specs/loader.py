@@ -15,6 +15,7 @@ from bot.specs.reading import read_documents
 from bot.specs.resolver import PoolResolver
 from bot.specs.section import validate
 from bot.specs.settings_schema import Defaults, SettingsSpec
+from bot.specs.stage_schema import repeated_names
 from bot.specs.templates import read_template
 
 SETTINGS_FILES = ("poolwarden.yaml", "poolwarden.yml")
@@ -44,14 +45,16 @@ class YamlSpecs:
                 file_problems += [Problem(f.message, draft.source.file, f.line) for f in draft.faults]
         drafts = [draft for draft in drafts if not (draft.kind == "policy" and draft.name)]
         defaults = (spec.defaults or Defaults.model_construct()) if spec else None
-        pools, pool_problems = PoolResolver(defaults, policies, self._templates(tree, drafts)).pools(drafts)
+        settings = spec.to_settings() if spec else Settings()
+        resolver = PoolResolver(defaults, policies, self._templates(tree, drafts), settings.stages)
+        pools, pool_problems = resolver.pools(drafts)
         self._files.forget_unused()
         self._edited = ChainMap({}, self._edited.maps[0])
         in_pools = sorted(file_problems + pool_problems, key=lambda each: (each.file or "", each.line or 0))
         return Catalog(
             pools=tuple(pools),
             policies=policies.usable(),
-            settings=spec.to_settings() if spec else Settings(),
+            settings=settings,
             problems=(*settings_problems, *policies.problems, *in_pools),
         )
 
@@ -114,4 +117,6 @@ def _read_settings_file(path: str, content: bytes) -> tuple[SettingsSpec | None,
     if len(documents) > 1:
         raise Unreadable("the settings are one mapping, and this is a second; join them", documents[1].line())
     spec, faults = validate(SettingsSpec, documents[0])
+    if spec and (faults := list(repeated_names(spec.stages, documents[0]))):
+        spec = None
     return spec, [Problem(fault.message, path, fault.line) for fault in faults]

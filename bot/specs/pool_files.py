@@ -119,14 +119,15 @@ def _pool(spec: PoolSpec, source: Source) -> Pool:
         create_as=block.create_as,
         extra={name: spelling(value) for name in others if (value := getattr(spec, name, None)) is not None},
         image_updates=spec.image_updates.to_updates() if spec.image_updates else None,
+        labels=spec.labels,
     )
 
 
 def merged_rollout(own: RolloutDefaults | None, defaults: Defaults) -> Rollout:
     """Key by key. Raises ValueError if the result could never replace a node."""
-    keys = {
-        key: value for layer in (defaults.rollout, own) for key, value in layer or () if value is not None
-    }
+    layers = filter(None, (defaults.rollout, own))
+    keys = {key: getattr(layer, key) for layer in layers for key in layer.model_fields_set}
+    keys["gates"] = tuple(dict.fromkeys(gate.to_gate() for gate in keys.get("gates", ())))
     rules = DrainRules(keys.pop("delete_empty_dir_data", False), keys.pop("evict_unmanaged_pods", False))
     rollout = Rollout(**keys, drain_rules=rules)
     if rollout.max_surge and not rollout.max_surge.number and not rollout.max_unavailable.number:

@@ -10,6 +10,8 @@ from bot.core.model.pool import Amount, Provider
 from bot.core.values import Value
 from bot.specs import scalars
 from bot.specs.document import Data
+from bot.specs.gate_schema import Gates
+from bot.specs.label_schema import Labels
 from bot.specs.limits import MAX_IMAGE_AGE
 from bot.specs.location_schema import AksBlock, AwsBlock, AzureBlock, EksBlock
 from bot.specs.section import (
@@ -78,6 +80,7 @@ class RolloutDefaults(Section):
     strand_pods: Annotated[bool | None, FLAG] = Field(
         None, description="True replaces nodes even if their pods can't run elsewhere, or don't serve again."
     )
+    gates: Gates = Field((), description="Alarms and queries that must be quiet for a rollout to go on.")
 
 
 class RolloutSpec(RolloutDefaults):
@@ -156,6 +159,7 @@ class PoolSpec(Section):
     api_version: ApiVersion = Field(description="The version of this format.")
     kind: Annotated[str, one_of("Pool")] = Field(description="What this document is.")
     name: Annotated[str, NAME] = Field(description="The pool's stable identity, unique in the root.")
+    labels: Labels = Field({}, description="What stages and --select choose it by. They stay in Git.")
     aws: Annotated[AwsBlock | None, reads(AwsBlock.model_validate, AwsBlock)] = Field(
         None, description="The pool is an AWS Auto Scaling group."
     )

@@ -5,8 +5,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bot.core.model.catalog import Problem
+from bot.core.model.labels import matches
 from bot.core.model.pool import Pool
 from bot.core.model.providers import group_identity
+from bot.core.model.stages import Stage
+from bot.core.text import listed
 from bot.core.values import Value
 from bot.specs.document import Fault
 from bot.specs.new_names import contested_names
@@ -21,6 +24,7 @@ class PoolResolver:
     """None if the settings file is broken."""
     policies: PolicyIndex
     templates: Mapping[str, Mapping[str, Value] | Problem]
+    stages: Sequence[Stage] = ()
 
     def pools(self, drafts: Sequence[Draft]) -> tuple[list[Pool], list[Problem]]:
         duplicates = _duplicates(drafts)
@@ -58,6 +62,11 @@ class PoolResolver:
             faults.append(Fault(draft.line("rollout", "maxSurge"), str(error)))
         if pool.context is None and self.defaults.cluster:
             changes["context"] = self.defaults.cluster.context
+        if stages := [stage.name for stage in self.stages if matches(stage.select, pool.labels)]:
+            changes["stage"] = stages[0]
+            if len(stages) > 1:
+                message = f"pool {pool.name!r} is in the stages {listed(stages)}, and may be in only one"
+                faults.append(Fault(pool.source.line, f"{message}; change its labels, or their select"))
         return replace(pool, **changes)
 
 

@@ -24,6 +24,17 @@ def one_of(*words: str) -> PlainValidator:
     return reads(scalars.keyword(*words), Literal[words])
 
 
+def list_of_at_most(limit: int, what: str) -> Callable[[Data], Data]:
+    def check(value: Data) -> Data:
+        if value is None:
+            raise ValueError(f"the list is empty; write [] for no {what}, or remove the key")
+        if isinstance(value, list) and len(value) > limit:
+            raise ValueError(f"there are more than {limit} {what}; keep fewer")
+        return value
+
+    return check
+
+
 TEXT = reads(scalars.text)
 NAME = reads(scalars.name, str | float)
 FLAG = reads(scalars.flag, bool)

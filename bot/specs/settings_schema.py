@@ -22,6 +22,7 @@ from bot.specs.section import (
     one_of,
     reads,
 )
+from bot.specs.stage_schema import Stages
 
 _owner = scalars.matching(
     r"[\w.:/=+@ -]{1,200}", "safe in a cloud tag", "use up to 200 letters, digits and _ . : / = + @ -"
@@ -128,6 +129,7 @@ class SettingsSpec(Section):
         None, description="When `serve` runs a pass: a duration, or a cron line. Every 5m if left out."
     )
     defaults: Defaults | None = Field(None, description="Values for pools that leave them out.")
+    stages: Stages = Field((), description="The order in which pools take a change that replaces nodes.")
     pull_requests: PullRequests | None = Field(None, description="How pull requests are opened.")
     commands: Commands | None = Field(None, description="Who may give commands in comments.")
     commits: Commits | None = Field(None, description="Who the bot commits as.")
@@ -148,4 +150,5 @@ class SettingsSpec(Section):
             max_deletions_per_pass=self.max_deletions_per_pass,
             commands_allow=self.commands.allow if self.commands else (),
             committer=Committer(**dict(self.commits or {})),
+            stages=tuple(stage.to_stage() for stage in self.stages),
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from bot.core.model.committer import DEFAULT_COMMITTER, Committer
 from bot.core.model.policy import Policy
 from bot.core.model.pool import Pool
+from bot.core.model.stages import Stage
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,8 @@ class Settings:
     commands_allow: tuple[str, ...] = ()
     """Logins whose comments count as commands, besides those with write access."""
     committer: Committer = DEFAULT_COMMITTER
+    stages: tuple[Stage, ...] = ()
+    """In the order in which they take a change."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,3 +62,10 @@ class Catalog:
     policies: Mapping[str, Policy] = field(default_factory=dict)
     settings: Settings = Settings()
     problems: tuple[Problem, ...] = ()
+    broken_stages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By stage: the pools in error that are in it or may be, and the files that may hide such a pool.
+
+    A pool whose labels can't be made out is under every stage. A stage with none has no entry.
+    """
+    warnings: tuple[Problem, ...] = ()
+    """Mistakes that put no pool in error. `validate` fails on them, and a pass only notes them."""

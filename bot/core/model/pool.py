@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.core.model.fields import given_values
+from bot.core.model.gates import Gate
 from bot.core.model.images import ImageUpdates
 from bot.core.values import Value
 
@@ -69,6 +70,7 @@ class Rollout:
     min_ready: float = 0.0
     connection_drain: float = 60.0
     strand_pods: bool = False
+    gates: tuple[Gate, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +112,9 @@ class Pool:
     create_as: str | None = None
     """The exact name of a new group. None means a generated one."""
     image_updates: ImageUpdates | None = None
+    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
+    stage: str | None = None
+    """The name of the one stage that selects it."""
 
     def values(self) -> dict[str, Value]:
         """The managed fields."""

@@ -40,13 +40,15 @@ from bot.core.rollout.recovery import call_off_earlier_drains
 from bot.core.rollout.refusals import find_refusals
 from bot.core.rollout.replacement import begin_replacement, continue_replacement
 from bot.core.values import digest
+from bot.core.watch import watch
 
 
 def decide(situation: Situation) -> Decision:
     if hold := next((each for each in situation.holds if each.manual), None):
-        unheld = replace(situation, holds=(), revert=False, revert_request=None)
+        staged = tuple(each for each in situation.holds if each.fields)
+        unheld = replace(situation, holds=staged, revert=False, revert_request=None)
         return freeze(unheld, hold, _decide(unheld))
-    return _decide(situation)
+    return watch(situation, _decide)
 
 
 def is_paused_by_drift(situation: Situation) -> bool:

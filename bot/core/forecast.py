@@ -35,7 +35,7 @@ from bot.core.model.steps import (
 )
 from bot.core.observed.binding import Binding
 from bot.core.observed.readiness import Readiness
-from bot.core.observed.situation import Placement, PlannedStep, Signals, Situation
+from bot.core.observed.situation import GateState, Placement, PlannedStep, Signals, Situation, Staging
 from bot.core.values import merge_patch
 
 _ROUNDS_PER_NODE = 40
@@ -111,6 +111,8 @@ class _Simulation:
             controllers={},
             scheduled=self.start.scheduled or {},
             unreadable=self.start.unreadable,
+            staging=Staging(earlier=self.start.staging.earlier),
+            gates=GateState(),
         )
 
     def _workload(self, kube_node: str) -> Workload:

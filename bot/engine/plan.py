@@ -3,6 +3,7 @@
 from bot.core.model.outcome import Outcome
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
+from bot.engine.merged_changes import with_unseen
 from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.pools.images import ImageLookups
 from bot.engine.pools.observer import Observer
@@ -17,7 +18,7 @@ def plan(ports: Ports, tree: Tree, state: State, default_owner: str, options: Op
     ports.progress.phase("Reading the specs")
     catalog = ports.specs.load(tree)
     ports.progress.phase("Reading the clouds")
-    decisions.read_all(catalog, state)
+    decisions.read_all(catalog, with_unseen(state, catalog, "", ports.clock.now()))
     observer, names = Observer(ports), names_due(decisions)
     pools = [
         with_name_due(with_forecast(ports, observer, entry, describe(entry)), names)

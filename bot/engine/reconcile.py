@@ -16,6 +16,7 @@ from bot.core.ports.repo import Repository, Snapshot, Writer
 from bot.core.ports.specs import Specs
 from bot.core.ports.wording import Wording
 from bot.engine.commands.runner import CommandRunner
+from bot.engine.merged_changes import ChangeReader
 from bot.engine.notices.authors import AuthorSearch
 from bot.engine.notices.notifier import NoticeTask, Notifier
 from bot.engine.pools.audit import differs_beyond_timers, log_message
@@ -26,7 +27,7 @@ from bot.engine.pools.images import ImageLookups
 from bot.engine.pools.manual import bear_the_same, holds_more
 from bot.engine.pools.observer import Observer
 from bot.engine.pools.summary import with_forecast
-from bot.engine.pulls.edits import NAMES_TOPIC
+from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC
 from bot.engine.pulls.spec_writer import SpecWriter
 from bot.engine.pulls.sync import PullRequestSync
 from bot.engine.standings import Standings
@@ -70,6 +71,7 @@ class Pass:
         self._notifier = Notifier(ports, options, self._decisions, repository, forge, wording, operator)
         self._standings = Standings(options, self._decisions, self._executor, self._spec_writer)
         self._operator, self._authors = operator, AuthorSearch(ports, self._decisions)
+        self._changes = ChangeReader(ports, repository, forge, operator.merges if operator else None)
         self._commands: CommandRunner | None = None
         if forge and operator and operator.comments:
             self._commands = CommandRunner(
@@ -178,7 +180,9 @@ class Pass:
         catalog = self._ports.specs.load(snapshot.tree)
         self._ports.progress.phase("Reading the clouds")
         self._decisions.manual_holds, self._hold_placed = snapshot.holds, False
-        self._decisions.read_all(catalog, state or snapshot.state, keep_reads=state is not None)
+        self._decisions.proposed = {topic.removeprefix(DRIFT_TOPIC) for topic in snapshot.branches}
+        known = self._changes.read(snapshot, state or snapshot.state, catalog)
+        self._decisions.read_all(catalog, known, keep_reads=state is not None)
         self._notifier.review(snapshot, state or snapshot.state)
         self._review()
 

@@ -13,6 +13,7 @@ from bot.core.ports.clock import Clock
 from bot.core.ports.cloud import Cloud
 from bot.core.ports.cluster import Clusters
 from bot.core.ports.comments import Comments
+from bot.core.ports.gates import Gates
 from bot.core.ports.hold_store import HoldStore
 from bot.core.ports.operator_wording import OperatorWording
 from bot.core.ports.specs import Specs
@@ -43,6 +44,7 @@ class Ports:
     progress: Progress = field(default_factory=NoProgress)
     needs_secrets: bool = False
     """A secret that a new group takes must be at hand. A plan has none, and judges the rest."""
+    gates: Callable[[], Gates] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,18 +13,21 @@ _SETTINGS_VERSIONS: Final = 20
 
 
 def commits_since(mirror: Mirror, folder: str, since: str, head: str, limit: int) -> list[Commit] | None:
-    if not is_ancestor(mirror, since, head):
-        return None
+    return commits_in(mirror, folder, f"{since}..{head}", limit) if is_ancestor(mirror, since, head) else None
+
+
+def commits_in(mirror: Mirror, folder: str, span: str, limit: int) -> list[Commit]:
     paths = [f":(literal){folder}{path}" for path in SPEC_PATHS]
-    options = ("--first-parent", "--reverse", f"--max-count={limit}")
-    ids = mirror.query("rev-list", *options, f"{since}..{head}", "--", *paths).split()
+    options = ("--first-parent", "--reverse", "--timestamp", f"--max-count={limit}")
+    words = mirror.query("rev-list", *options, span, "--", *paths).split()
+    times, ids = words[::2], words[1::2]
     commits = []
-    for commit, raw in zip(ids, mirror.read(ids), strict=True):
+    for commit, at, raw in zip(ids, times, mirror.read(ids), strict=True):
         stored = parse_commit(raw)
         # The bot is also the committer of a proposal merged by fast-forward. Only that has the trailer.
         written_back = stored.own and FINGERPRINT_TRAILER not in stored.message
         if stored.parents and not written_back:
-            commits.append(Commit(commit, stored.parents[0]))
+            commits.append(Commit(commit, stored.parents[0], float(at)))
     return commits
 
 

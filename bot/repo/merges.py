@@ -3,10 +3,10 @@
 import re
 
 from bot.core.errors import PoolwardenError
-from bot.core.ports.repo import Snapshot
+from bot.core.ports.repo import Commit, Snapshot
 from bot.core.ports.specs import Tree
 from bot.repo.branches import view_heads
-from bot.repo.history import is_ancestor
+from bot.repo.history import commits_in, is_ancestor
 from bot.repo.mirror import Mirror
 from bot.repo.tree import CommitTree
 
@@ -18,6 +18,9 @@ class GitMerges:
     def merged_tree(self, snapshot: Snapshot, head: str) -> Tree | None:
         """A Git older than 2.38 fails here as a conflict does."""
         return self._tree(self._mirror.try_query("merge-tree", "--write-tree", snapshot.commit, head))
+
+    def latest_commits(self, snapshot: Snapshot, limit: int) -> list[Commit]:
+        return commits_in(self._mirror, self._folder, snapshot.commit, limit)
 
     def has_landed(self, snapshot: Snapshot, commit: str) -> bool:
         return is_ancestor(self._mirror, commit, snapshot.commit)

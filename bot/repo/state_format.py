@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.core.errors import StateUnreadable
 from bot.core.model.images import ImageHistory
+from bot.core.model.merged_changes import MergedChanges
 from bot.core.model.state import Notices, Record, Report, State
 from bot.repo.unknown_keys import copy_unknown_keys
 
@@ -18,8 +19,9 @@ _RECORDS = TypeAdapter(dict[str, Record])
 _REPORTS = TypeAdapter(dict[str, Report])
 _NOTICES = TypeAdapter(Notices)
 _IMAGES = TypeAdapter(ImageHistory)
+_MERGED = TypeAdapter(MergedChanges)
 _STATE = TypeAdapter(State)
-_SECTIONS: Final = ("notices", "images")
+_SECTIONS: Final = ("notices", "images", "merged")
 """The keys that take one line each, and are left out while empty."""
 _REMEDY = "Revert the state branch to its last good commit, or delete it to start from first contact."
 
@@ -32,6 +34,7 @@ def encode(state: State, *, replacing: bytes | None = None) -> bytes:
         "notices": _NOTICES.dump_python(state.notices, mode="json", exclude_defaults=True),
         "reports": _REPORTS.dump_python(state.reports, mode="json", exclude_defaults=True),
         "images": _IMAGES.dump_python(state.images, mode="json", exclude_defaults=True),
+        "merged": _MERGED.dump_python(state.merged, mode="json", exclude_defaults=True),
     }
     if replacing is not None:
         copy_unknown_keys(_parse(replacing), document)

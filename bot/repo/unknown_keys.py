@@ -10,11 +10,12 @@ from types import UnionType
 from typing import Any, Final, Union, get_args, get_origin, get_type_hints
 
 from bot.core.model.images import ImageHistory
+from bot.core.model.merged_changes import MergedChange, MergedChanges
 from bot.core.model.state import Intent, Merge, Notices, Record, Report
 
 Json = dict[str, Any]
 
-_IDENTIFIED_BY: Final = {Intent: "started_at", Merge: "number"}
+_IDENTIFIED_BY: Final = {Intent: "started_at", Merge: "number", MergedChange: "commit"}
 """The key that tells an object from a later one in the same place. Each class kept in a list needs one."""
 
 
@@ -24,6 +25,7 @@ def copy_unknown_keys(old: Json, new: Json) -> None:
     _copy(Notices, old.get("notices"), new["notices"])
     _copy(dict[str, Report], old.get("reports"), new["reports"])
     _copy(ImageHistory, old.get("images"), new["images"])
+    _copy(MergedChanges, old.get("merged"), new["merged"])
     before, after = old["groups"], new["groups"]
     removed = {record["pool"]: record for key, record in before.items() if key not in after}
     for key, record in after.items():

@@ -9,8 +9,10 @@ from bot.core.compare.flapping import is_flapping, recent_reverts, report_only
 from bot.core.compare.origin import Finding, classify
 from bot.core.compare.replacement_progress import Replacement, find_replacement, needs_successor
 from bot.core.compare.schedules import allowing_for_schedules
+from bot.core.compare.staged import is_between_groups, is_still_due, stage_hold, with_waits
 from bot.core.model.fields import COUNT, IMAGE, SKU, field_named, is_setting, same
 from bot.core.model.group import Group
+from bot.core.model.holds import Hold
 from bot.core.model.outcome import Change, Status
 from bot.core.model.policy import Action
 from bot.core.model.state import Origin, Record, Seen
@@ -31,6 +33,9 @@ class Assessment:
     in_replacement: bool
     """Part of the pool is in a group that it can't stay in."""
     flapping: tuple[str, ...]
+    stage_hold: Hold | None = None
+    pauses: bool = False
+    """That hold applies to the whole job, rather than to some findings."""
 
     @property
     def aimed(self) -> list[Finding]:
@@ -52,7 +57,11 @@ def assess(situation: Situation, group: Group) -> Assessment:
         # In mid-change with the state lost, a field counts as changed in Git even without its digest in
         # the tags, if the group already has Git's value or the cloud can't change that field.
         agreed = marks.guarded and field_named(comparison.field).replaces_nodes and not comparison.differs
-        if agreed or (in_replacement and needs_successor(group, comparison.field)):
+        if (
+            agreed
+            or is_still_due(situation, comparison)
+            or (in_replacement and needs_successor(group, comparison.field))
+        ):
             resumed.add(aim_digest(comparison.field, comparison.declared))
     requested = _requested_reverts(situation, compared)
     findings = tuple(
@@ -68,7 +77,11 @@ def assess(situation: Situation, group: Group) -> Assessment:
     findings = tuple(allowing_for_schedules(each, live, scheduled, situation.policy) for each in findings)
     flapping = tuple(finding.field for finding in findings if is_flapping(situation, finding))
     findings = tuple(report_only(finding) if finding.field in flapping else finding for finding in findings)
-    return Assessment(group, marks, live, findings, replacement, in_replacement, flapping)
+    hold = stage_hold(situation, group, findings) if situation.holds else None
+    pauses = hold is not None and is_between_groups(situation)
+    if hold and not pauses:
+        findings = with_waits(situation, group, findings)
+    return Assessment(group, marks, live, findings, replacement, in_replacement, flapping, hold, pauses)
 
 
 def _requested_reverts(situation: Situation, compared: Sequence[Comparison]) -> set[str]:
@@ -109,7 +122,13 @@ def idle_decision(situation: Situation, assessment: Assessment) -> Decision:
     )
     if status is Status.SYNCED and group.outdated and situation.policy.drift_action(SKU) is not Action.IGNORE:
         status, message = Status.DRIFTED, group.outdated
-    return Decision(status, message, (), changes, len(stale), group, record, situation.binding.name)
+    decision = Decision(status, message, (), changes, len(stale), group, record, situation.binding.name)
+    if hold := assessment.stage_hold:
+        waiting = frozenset(each.field for each in assessment.findings if each.waits) or hold.fields
+        return replace(
+            decision, status=Status.PENDING, message=hold.reason, waiting=waiting, wait_kind=hold.kind
+        )
+    return decision
 
 
 def with_author(change: Change, record: Record) -> Change:

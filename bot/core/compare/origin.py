@@ -24,6 +24,8 @@ class Finding:
     forced: bool = False
     undone: bool = False
     """The bot had changed it, and something else has changed it back."""
+    waits: bool = False
+    """Its action waits for the pool's stage."""
 
     @property
     def field(self) -> str:
@@ -31,7 +33,7 @@ class Finding:
 
     @property
     def acted_on(self) -> bool:
-        return self.action in (Action.APPLY, Action.REVERT)
+        return self.action in (Action.APPLY, Action.REVERT) and not self.waits
 
     def change(self) -> Change:
         return Change(

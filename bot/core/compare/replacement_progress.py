@@ -123,7 +123,14 @@ def is_outdated(situation: Situation, group: Group) -> bool:
 def _mismatches(situation: Situation, group: Group) -> dict[str, object]:
     seen = situation.record.seen if situation.record else {}
     compared = compare_fields(situation.pool, group, live_values(group), seen)
-    return {item.field: item.live for item in compared if item.differs and needs_successor(group, item.field)}
+    # A field that waits for its stage is no reason for a successor, unless one has been made for it.
+    waiting = {name for hold in situation.holds for name in hold.fields}
+    differing = {
+        item.field: item.live for item in compared if item.differs and needs_successor(group, item.field)
+    }
+    if situation.binding.successor is None:
+        return {name: live for name, live in differing.items() if name not in waiting}
+    return differing
 
 
 def _track_demand(

@@ -6,7 +6,7 @@ person's hold, which stops everything.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import Final
 
 from bot.core.durations import format_time
@@ -23,6 +23,14 @@ class Work(Enum):
     RETIREMENT = auto()
 
 
+class WaitKind(StrEnum):
+    """The waits that the dashboard lists."""
+
+    STAGE = "stage"
+    APPROVAL = "approval"
+    GATE = "gate"
+
+
 @dataclass(frozen=True, slots=True)
 class Hold:
     reason: str
@@ -31,6 +39,9 @@ class Hold:
     until: float | None = None
     """When it ends, if that is known."""
     manual: ManualHold | None = None
+    fields: frozenset[str] = frozenset()
+    """It keeps these fields from replacing nodes, and lets the pool's other changes go on."""
+    kind: WaitKind | None = None
 
 
 DELETION_LIMIT_HOLD: Final = Hold(

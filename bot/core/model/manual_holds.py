@@ -46,6 +46,20 @@ class RevertRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class Approval:
+    """It lets one merged change go on at one stage."""
+
+    by: str
+    at: float
+    waived: list[str] = field(default_factory=list)
+    """The pools that needn't prove the change first."""
+
+
+def approval_key(commit: str, stage: str) -> str:
+    return f"{commit} {stage}"
+
+
+@dataclass(frozen=True, slots=True)
 class CommandRecord:
     """A comment that has been acted on. It is stored with its effect, so that it runs once."""
 
@@ -68,6 +82,8 @@ class ManualHolds:
     """By pool."""
     commands: dict[str, CommandRecord] = field(default_factory=dict)
     """By the comment's id."""
+    approvals: dict[str, Approval] = field(default_factory=dict)
+    """By `approval_key`."""
 
     def on(self, pool: str, now: float) -> ManualHold | None:
         """Of the pool's own hold and the one on every pool, that which ends last."""

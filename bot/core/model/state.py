@@ -9,6 +9,7 @@ from enum import StrEnum
 from bot.core.model.author import Author
 from bot.core.model.images import ImageHistory
 from bot.core.model.manual_holds import ManualHold
+from bot.core.model.merged_changes import MergedChanges
 from bot.core.model.pool import Location
 from bot.core.values import Value
 
@@ -169,6 +170,13 @@ class Intent:
 
 
 @dataclass(frozen=True, slots=True)
+class Trouble:
+    """A gate is shut, or a pool in its soak doesn't serve."""
+
+    since: float
+
+
+@dataclass(frozen=True, slots=True)
 class Record:
     pool: str
     name: str
@@ -194,6 +202,7 @@ class Record:
     """The last comment whose request for a revert has been taken up."""
     nodes_behind: int = 0
     """How many nodes booted from another image than the spec's. For `status`."""
+    trouble: Trouble | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +241,8 @@ class Report:
     hold: ManualHold | None = None
     replaces_nodes: bool = False
     """It is rolling, and nodes are being replaced."""
+    waits_for: str = ""
+    """A `WaitKind`, while it is pending for one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -286,3 +297,4 @@ class State:
     reports: dict[str, Report] = field(default_factory=dict)
     """By pool."""
     images: ImageHistory = field(default_factory=ImageHistory)
+    merged: MergedChanges = field(default_factory=MergedChanges)

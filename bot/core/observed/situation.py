@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from bot.core.model.group import Group
-from bot.core.model.holds import Hold
+from bot.core.model.holds import Hold, WaitKind
 from bot.core.model.kube_node import KubeNode, Workload
 from bot.core.model.manual_holds import RevertRequest
 from bot.core.model.new_nodes import NewNodes
@@ -16,6 +16,7 @@ from bot.core.model.pool import Pool
 from bot.core.model.state import Record
 from bot.core.model.steps import Create, Step, UpdateModel
 from bot.core.observed.binding import Binding
+from bot.core.values import Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,30 @@ class Placement:
     new_nodes: NewNodes = field(default_factory=NewNodes)
     controllers: Mapping[str, Controller] = field(default_factory=dict)
     """By `Pod.owner`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Staging:
+    """What the merged changes ask of a pool, besides its holds."""
+
+    watched: tuple[frozenset[str], ...] = ()
+    """For each change whose soak it is in or will be, the fields. The next three are as in a `Part`."""
+    serving_since: float | None = None
+    nodes: int | None = None
+    replicas: Mapping[str, int] = field(default_factory=dict)
+    rolls_back: bool = False
+    earlier: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    """For first contact: by field, the values that Git had before a change which is still going round."""
+
+
+@dataclass(frozen=True, slots=True)
+class GateState:
+    """All of a pool's gates."""
+
+    shut: tuple[str, ...] = ()
+    """Why, for each that is."""
+    last_shut: float | None = None
+    misconfigured: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +105,9 @@ class Situation:
     """The state remembers an earlier group of that name, so any marks on this one are copies."""
     revert_request: RevertRequest | None = None
     """One that the record hasn't taken up yet."""
+    staging: Staging = field(default_factory=Staging)
+    gates: GateState | None = None
+    """The answer to a GatesRequest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +153,12 @@ class SideEffectsRequest:
     model: UpdateModel
 
 
+@dataclass(frozen=True, slots=True)
+class GatesRequest:
+    since: float | None = None
+    """Also ask whether any has been shut since then."""
+
+
 Question: TypeAlias = (
     PreflightRequest
     | Create
@@ -134,6 +168,7 @@ Question: TypeAlias = (
     | ControllersRequest
     | SchedulesRequest
     | SideEffectsRequest
+    | GatesRequest
 )
 """Something that costs extra requests to know. A Create asks whether that step could succeed."""
 
@@ -142,6 +177,15 @@ class PlannedStep(NamedTuple):
     step: Step
     group: Group | None = None
     """The group that a GroupStep is for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Serving:
+    """One look at a pool in its soak."""
+
+    well: bool
+    restarts_soak: bool = False
+    last_shut: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,3 +206,9 @@ class Decision:
     in_flight: bool = False
     question: Question | None = None
     """If set, the other fields mean nothing: the engine answers it and decides again."""
+    waiting: frozenset[str] = frozenset()
+    """The fields that wait for their stage."""
+    wait_kind: WaitKind | None = None
+    serving: Serving | None = None
+    failure: str = ""
+    """Set where what has stopped the change is a reason to take it back."""

@@ -37,6 +37,8 @@ class Commit:
     id: str
     parent: str
     """The base branch just before it."""
+    at: float = field(default=0.0, compare=False)
+    """When it was committed."""
 
 
 class Writer(Protocol):

@@ -67,7 +67,8 @@ def build_job(situation: Situation, assessment: Assessment, mechanism: Mechanism
     rolls = job.replaces_nodes or _evens_out_zones(job, assessment)
     budget = _rollout_budget(job, assessment) if rolls else job.budget
     takes_slot = mechanism is Mechanism.REPLACEMENT or budget.ceiling > budget.floor or intent.holds_slot
-    work = Work.ROLLOUT if takes_slot or job.reimaging else Work.UPDATE
+    upgrades = job.reimaging or (upgrade and job.model and upgrade.is_begun_by(job.model.settings))
+    work = Work.ROLLOUT if takes_slot or upgrades else Work.UPDATE
     job = replace(
         job,
         intent=replace(
@@ -76,7 +77,7 @@ def build_job(situation: Situation, assessment: Assessment, mechanism: Mechanism
         budget=budget,
         aims=_digests(aimed) if rolls or _needs_guards(job, by_bot) else frozenset(),
         work=work,
-        hold=first_hold(situation.holds, work),
+        hold=assessment.stage_hold if assessment.pauses else first_hold(situation.holds, work),
         checks_pods=rolls and target > 0 and job.readiness.drains and not situation.pool.rollout.strand_pods,
     )
     if job.phase.has_work_to_undo:

@@ -53,6 +53,8 @@ class NextSteps:
     name: str | None = None
     """A new cloudName for the spec."""
     question: Question | None = None
+    is_harm: bool = False
+    """If it is blocked, that is because the new nodes or their workloads don't serve."""
 
 
 def working(message: str, steps: Iterable[PlannedStep] = ()) -> NextSteps:
@@ -221,6 +223,7 @@ def to_decision(job: Job, next_steps: NextSteps, idle: Decision) -> Decision:
         record=record,
         name=next_steps.name or idle.name,
         in_flight=next_steps.status is JobStatus.WORKING,
+        failure=next_steps.message if next_steps.is_harm and next_steps.status is JobStatus.BLOCKED else "",
     )
 
 

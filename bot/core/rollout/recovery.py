@@ -127,12 +127,13 @@ def _room(job: Job) -> str:
 def _wait(job: Job, short: Sequence[Shortfall]) -> NextSteps:
     missing = sum(each.needed - each.ready for each in short)
     left = sum(len(workload.pods) for workload in job.situation.workloads.values())
-    return job.wait(
+    waiting = job.wait(
         f"replicas with {left} pods to go",
         listed([each.describe("has") for each in short]),
         f"No further node is drained until it serves again. {_MAKE_ROOM if _lacks_room(short) else _WAY_OUT}",
         left=missing,
     )
+    return replace(waiting, is_harm=True)
 
 
 def has_failed(job: Job) -> bool:
@@ -182,12 +183,13 @@ def stay_stopped(job: Job) -> NextSteps | None:
         for replica in _stuck(job, failure)
         if replica.node and not replica.ready
     )
-    return blocked(
+    stopped = blocked(
         f"{failure.reason}. The rollout has stopped, and the old nodes are open to its pods again. "
         f"{_MAKE_ROOM if failure.room else _WAY_OUT} To try again as it is, run "
         f"`kubectl annotate node {node.name} poolwarden/drain-`.",
         evictions,
     )
+    return replace(stopped, is_harm=True)
 
 
 def _restore(message: str, nodes: Sequence[KubeNode]) -> NextSteps:

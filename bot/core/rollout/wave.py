@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core.durations import format_duration
 from bot.core.model.fields import as_names, node_fields
@@ -180,7 +180,8 @@ def explain_wait(
             resume = f"Start or delete {listed(stopped)}. {resume}"
         elif old and job.intent.churn and len(unready) < len(new):
             resume = f"If nodes keep coming and going, raise rollout.maxSurge. {resume}"
-        return job.wait_for_nodes(listed([readiness.why_unready(node) for node in unready]), resume)
+        waiting = job.wait_for_nodes(listed([readiness.why_unready(node) for node in unready]), resume)
+        return replace(waiting, is_harm=not stopped)
     if unlaunched > 0:
         return job.wait_for_nodes(f"the cloud has {counted(unlaunched)} to launch", resume)
     if leaving:

@@ -15,7 +15,7 @@ _SIGILS = re.compile(r"#+(?=\d)|(?<!\w)@+(?=\w)")
 
 def differs_beyond_timers(one: State, other: State) -> bool:
     """Losing a timer only restarts a timeout, so timers needn't be pushed before a write."""
-    if one.groups.keys() != other.groups.keys():
+    if one.groups.keys() != other.groups.keys() or one.merged != other.merged:
         return True
     pairs = ((record, other.groups[key]) for key, record in one.groups.items())
     return any(mine is not theirs and _timeless(mine) != _timeless(theirs) for mine, theirs in pairs)
@@ -32,6 +32,8 @@ def _timeless(record: Record) -> Record:
 def log_message(before: State, after: State) -> str:
     """In the words of `poolwarden history`."""
     if (before.groups, before.reports) == (after.groups, after.reports):
+        if before.merged != after.merged:
+            return "Keep track of the stages"
         return NOTICES_ONLY if before.images == after.images else "Keep track of images"
     said: dict[str, list[str]] = {}
     for event in state_events(before, after, 0.0):

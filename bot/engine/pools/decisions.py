@@ -11,6 +11,7 @@ from bot.core.model.fields import policy_keys
 from bot.core.model.holds import DELETION_LIMIT_HOLD, Hold, manual_hold, queue_hold, window_hold
 from bot.core.model.images import ImageHistory
 from bot.core.model.manual_holds import ManualHold, ManualHolds
+from bot.core.model.merged_changes import MergedChanges
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action, Policy
 from bot.core.model.pool import Pool
@@ -18,6 +19,7 @@ from bot.core.model.state import Record, State
 from bot.core.observed.binding import Binding
 from bot.core.observed.situation import Decision, Situation
 from bot.core.observed.zones import has_nodes_in_dropped_zone
+from bot.core.stages.observing import Observation
 from bot.engine.defects import defects_as_errors
 from bot.engine.pools import slots
 from bot.engine.pools.background import Call
@@ -34,6 +36,7 @@ from bot.engine.pools.records import (
     without_tags,
 )
 from bot.engine.pools.sources import source_of
+from bot.engine.pools.stages import Stages
 from bot.engine.wiring import Options, Ports
 
 _ONLY_UNDO = Policy("none", Action.REPORT, dict.fromkeys(policy_keys(), Action.IGNORE))
@@ -79,9 +82,16 @@ class PoolDecisions:
         """The pending pools that were woken for a free slot, each with its policy."""
         self._orphans_due = False
         self._moving: set[str] = set()
+        self._troubled: set[str] = set()
         self._decided_at: dict[str, float] = {}
         self.manual_holds = ManualHolds()
         """Set before `read_all`."""
+        self.proposed: Collection[str] = ()
+        """The pools that have a drift branch. Set before `read_all`."""
+        self.stages = Stages(MergedChanges(), Catalog(), {})
+        self._deadline = ports.clock.now() + options.wait
+        self._observed: dict[str, Observation] = {}
+        """The decisions that `stages` has yet to be told of."""
         self.images = ImageHistory()
         """As stored, until the lookups have added to it."""
         self.writing: set[str] = set()
@@ -98,7 +108,7 @@ class PoolDecisions:
 
     @property
     def state(self) -> State:
-        return replace(self._records.state, images=self.images)
+        return replace(self._records.state, images=self.images, merged=self.stages.merged)
 
     @property
     def owner(self) -> str:
@@ -121,8 +131,11 @@ class PoolDecisions:
 
     @property
     def in_flight(self) -> set[str]:
-        """As last decided."""
-        return self._moving & self._entries.keys()
+        """As last decided, with those whose gate may open or whose soak ends while the pass waits."""
+        moving, now = self._moving, self._ports.clock.now()
+        if now < self._deadline:
+            moving = moving | self._troubled | self.stages.soaked_by(self._deadline)
+        return moving & self._entries.keys()
 
     @property
     def calls(self) -> list[Call]:
@@ -185,6 +198,11 @@ class PoolDecisions:
         pools = {pool.name: pool for pool in catalog.pools if not selected or pool.name in selected}
         self._entries = {key: entry for key, entry in self._entries.items() if key in pools}
         self._decided_at, self._orphans_due = {}, not selected
+        self.stages, self._observed = (
+            Stages(state.merged, catalog, self.manual_holds.approvals, self.proposed),
+            {},
+        )
+        self.stages.observe({}, unread=pools)
         self._reader.ask(pools)
         self.take_up()
 
@@ -212,7 +230,7 @@ class PoolDecisions:
             for key, entry in self._entries.items()
             if entry.situation
             and entry.situation.holds
-            and (entry.decision.status is Status.PENDING or entry.hold)
+            and (entry.decision.status is Status.PENDING or entry.hold or entry.decision.waiting)
         }
         woken = {}
         for key in sorted(held, key=lambda key: slots.turn(held[key].record)):
@@ -238,6 +256,7 @@ class PoolDecisions:
         at_limit = len(self._retiring) >= self._catalog.settings.max_deletions_per_pass
         holds = (
             manual_hold(manual) if manual else None,
+            *self.stages.holds(key, binding),
             window_hold(policy, now),
             queue_hold(policy) if queued else None,
             DELETION_LIMIT_HOLD if at_limit and key not in self._retiring else None,
@@ -281,6 +300,8 @@ class PoolDecisions:
         self._note_failures(failed)
         for key, pool in reader.pending.items():
             self._entries[key] = self._while_pending(key, pool)
+        self.stages.observe(self._observed, self.pending)
+        self._observed = {}
 
     def _while_pending(self, key: str, pool: Pool) -> PoolEntry:
         if key in self._decided_at:
@@ -340,6 +361,7 @@ class PoolDecisions:
             revert_request=revert_request(key, record, self.manual_holds, self._ports.clock.now()),
             holds=self._holds(key, policy, binding, record),
             made_again=self._records.has_earlier_life(binding),
+            staging=self.stages.staging(key, binding),
         )
 
     def _fail(self, key: str, pool: Pool, error: PoolwardenError) -> str:
@@ -357,6 +379,10 @@ class PoolDecisions:
         self._entries[key], self._decided_at[key] = entry, self._ports.clock.now()
         moving = entry.decision.in_flight or entry.decision.steps
         (self._moving.add if moving else self._moving.discard)(key)
+        record = entry.decision.record
+        is_troubled = record and record.trouble and entry.decision.status is Status.PENDING and not entry.hold
+        (self._troubled.add if is_troubled else self._troubled.discard)(key)
+        self._observed[key] = entry.situation, entry.decision
         self._finish(key)
 
     def _finish(self, key: str) -> None:

@@ -16,6 +16,7 @@ from bot.core.observed.binding import candidate_names, is_ours, query_for, repla
 from bot.core.observed.situation import (
     ControllersRequest,
     Decision,
+    GatesRequest,
     NameRequest,
     PlacementRequest,
     PreflightRequest,
@@ -29,6 +30,7 @@ from bot.core.ports.cloud import Matches, Query
 from bot.core.ports.secrets import TakesSecrets
 from bot.engine.defects import defects_as_errors
 from bot.engine.pools.details import read_details
+from bot.engine.pools.gates import read_gates
 from bot.engine.pools.serving import read_controllers, read_placement, read_signals
 from bot.engine.wiring import Ports
 
@@ -124,6 +126,8 @@ class Observer:
                 return read_placement(self._ports, situation, question)
             case SchedulesRequest() | SideEffectsRequest():
                 return read_details(self._ports, situation, question)
+            case GatesRequest():
+                return read_gates(self._ports, situation, question)
             case ControllersRequest():
                 return read_controllers(self._ports, situation, question)
         cloud = self._ports.cloud(situation.pool.location.provider)

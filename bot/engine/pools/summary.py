@@ -17,7 +17,7 @@ from bot.core.model.steps import UpdateModel
 from bot.core.model.value_text import show
 from bot.core.observed.marks import REBALANCING_TAG
 from bot.core.observed.readiness import Readiness
-from bot.core.observed.situation import Decision, PlacementRequest, SideEffectsRequest, Situation
+from bot.core.observed.situation import Decision, GateState, PlacementRequest, SideEffectsRequest, Situation
 from bot.core.observed.zones import has_nodes_in_dropped_zone
 from bot.core.rollout.build_job import model_of
 from bot.core.text import listed
@@ -136,6 +136,7 @@ def forecast_with_pods(
     # With these two answers in place, the only reads are of what runs on the nodes.
     objections = None if preflight else situation.objections or ()
     situation = replace(situation, holds=(), objections=objections, fresh_name="successor")
+    situation = replace(situation, gates=GateState(), staging=replace(situation.staging, watched=()))
     try:
         situation, decision = observer.decide(situation)
         situation = _with_side_effects(observer, situation, decision)

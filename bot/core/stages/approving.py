@@ -1,0 +1,98 @@
+"""`approve`, for the command and for comments alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Final
+
+from bot.core.errors import PoolwardenError
+from bot.core.model.catalog import Catalog
+from bot.core.model.manual_holds import Approval, ManualHolds, approval_key
+from bot.core.model.merged_changes import MergedChange
+from bot.core.model.stages import Stage
+from bot.core.stages.order import Order
+from bot.core.stages.progress import open_orders
+from bot.core.text import listed
+
+KEPT_FOR: Final = 180 * 86400.0
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalOutcome:
+    stage: str
+    commit: str
+    pull: int | None
+    pools: tuple[str, ...]
+    """Those that wait at the stage."""
+    waived: tuple[str, ...]
+    """The pools whose proof it no longer waits for."""
+    message: str
+
+
+def approve(
+    holds: ManualHolds,
+    changes: Sequence[MergedChange],
+    catalog: Catalog,
+    stage_name: str,
+    *,
+    by: str,
+    now: float,
+    commit: str = "",
+) -> tuple[ManualHolds, ApprovalOutcome]:
+    """Raises PoolwardenError unless exactly one of `changes` waits at that stage."""
+    stage = _stage(catalog, stage_name)
+    order = _waiting(open_orders(changes, catalog, holds.approvals), stage, commit)
+    wait, before = order.wait(stage), order.approvals.get(stage.name)
+    assert wait
+    # The sign-off that a stage asks for can be given early, and then skips nothing.
+    signs_off = stage.approval and before is None and stage.name not in order.change.begun and not wait.stuck
+    unproved = {name for name in order.earlier(stage) if not order.has_proved(name)} | order.failures.keys()
+    waived = [] if signs_off else sorted(unproved - order.waived(stage))
+    approval = Approval(by, now, [*(before.waived if before else ()), *waived])
+    kept = {key: each for key, each in holds.approvals.items() if now - each.at < KEPT_FOR}
+    change, pools = order.change, _pools(order, stage)
+    message = f"Approved {describe(change)} for stage {stage.name} ({listed(pools, 10)})."
+    if waived:
+        message += f" It goes on although it is unproved on {listed(waived, 10)}."
+    elif not wait.only_approval:
+        message += f" It still waits, as {wait.reason}. To skip that, approve it again."
+    return (
+        replace(holds, approvals=kept | {approval_key(change.commit, stage.name): approval}),
+        ApprovalOutcome(stage.name, change.commit, change.pull or None, tuple(pools), tuple(waived), message),
+    )
+
+
+def describe(change: MergedChange) -> str:
+    return f"commit {change.commit[:10]}" + (f" (pull request {change.pull})" if change.pull else "")
+
+
+def _stage(catalog: Catalog, name: str) -> Stage:
+    stages = catalog.settings.stages
+    if stage := next((each for each in stages if each.name.casefold() == name.casefold()), None):
+        return stage
+    if not stages:
+        raise PoolwardenError(
+            "poolwarden.yaml names no stages, or can't be read, so nothing waits for approval."
+        )
+    raise PoolwardenError(
+        f"No stage is named {name[:70]!r}. The stages are {listed([s.name for s in stages], 20)}."
+    )
+
+
+def _pools(order: Order, stage: Stage) -> list[str]:
+    return sorted(name for name in order.change.pools if order.stage(name) == stage and order.may_wait(name))
+
+
+def _waiting(orders: Sequence[Order], stage: Stage, commit: str) -> Order:
+    waiting = [order for order in orders if _pools(order, stage) and order.wait(stage)]
+    chosen = [order for order in waiting if order.change.commit.startswith(commit.lower())]
+    if len(chosen) == 1:
+        return chosen[0]
+    if not waiting:
+        raise PoolwardenError(
+            f"No change waits at stage {stage.name}. A merge waits only once a pass has seen it, "
+            "and an approval that was given still stands."
+        )
+    names = listed([describe(order.change) for order in waiting], 10)
+    raise PoolwardenError(
+        f"At stage {stage.name} these wait: {names}. Name one with --commit, or approve it on its pull request."
+    )

@@ -1,0 +1,131 @@
+"""Noting what the latest decisions show of a change, and which stages may now begin."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from bot.core.model.fields import same
+from bot.core.model.merged_changes import MergedChange, Part, PartStatus
+from bot.core.model.outcome import Status
+from bot.core.model.policy import Action
+from bot.core.model.state import Intent, Record
+from bot.core.observed.situation import Decision, Situation
+from bot.core.stages.inputs import rolls_back
+from bot.core.stages.order import LEFT, Order
+from bot.core.watch import has_settled
+
+Observation = tuple[Situation | None, Decision]
+"""No situation if the pool couldn't be read."""
+
+
+def observed(order: Order, observations: Mapping[str, Observation]) -> MergedChange:
+    pools = dict(order.change.pools)
+    for name, part in order.change.pools.items():
+        if name in order.specs.pools and part.stage != order.specs.pools[name].stage:
+            part = pools[name] = replace(part, stage=order.specs.pools[name].stage)
+        if order.statuses[name] in LEFT:
+            proved = part.proved and order.statuses[name] is not PartStatus.TAKEN_BACK
+            waits = name in observations and observations[name][1].waiting & order.due_fields(name)
+            status = (
+                PartStatus.WAITING
+                if waits
+                else part.status
+                if name not in observations
+                else PartStatus.UNSEEN
+            )
+            pools[name] = replace(part, serving_since=None, proved=proved, status=status)
+        elif name in observations and (order.is_due(name) or order.is_watched(name)):
+            pools[name] = _observed(order, name, part, *observations[name])
+    return replace(order.change, pools=pools)
+
+
+def with_begun(order: Order, unread: Collection[str]) -> MergedChange:
+    """What a pool proved in an earlier pass doesn't count while this one has yet to hear of it."""
+    present = {order.stage(name) for name in order.change.pools if order.is_due(name)}
+    begun = [
+        stage.name
+        for stage in order.specs.stages
+        if stage in present and stage.name not in order.change.begun and order.wait(stage) is None
+        if all(name not in unread or order.is_settled(name) for name in order.earlier(stage))
+    ]
+    return replace(order.change, begun=[*order.change.begun, *begun]) if begun else order.change
+
+
+def _observed(order: Order, name: str, part: Part, situation: Situation | None, decision: Decision) -> Part:
+    record = decision.record
+    if situation is None:
+        return replace(part, status=PartStatus.ERROR, proved=False)
+    part = replace(
+        part, rolls_back=(not part.finished and rolls_back(part, situation.binding.groups)) or part.rolls_back
+    )
+    if record:
+        part = _with_start(part, record)
+    has_values = bool(record and decision.group and has_settled(record, part.fields))
+    is_at_rest = has_values and not (decision.steps or (record and record.intent))
+    part = replace(part, finished=part.finished or is_at_rest)
+    if not (any(hold.manual for hold in situation.holds) or decision.status is Status.ERROR):
+        is_cause = (part.touched or (part.finished and order.is_watched(name))) and not part.rolls_back
+        part = replace(
+            part, failure=(part.failure or decision.failure) if decision.failure and is_cause else ""
+        )
+    if not (has_values and part.finished):
+        status = _unfinished(order, name, situation, decision)
+        return replace(part, status=status, serving_since=None, proved=False)
+    return _soaking(order, name, part, situation, decision)
+
+
+def _with_start(part: Part, record: Record) -> Part:
+    """What is only known while the change is under way."""
+    if part.finished:
+        return part
+    # A field that was unmanaged goes back to what the group had.
+    fields = {
+        field: replace(each, before=record.seen[field].live)
+        for field, each in part.fields.items()
+        if each.before is None
+        and not part.touched
+        and field in record.seen
+        and not field.startswith("settings.")
+    }
+    part, intent = replace(part, fields=part.fields | fields), record.intent
+    if intent is None or not _aims_at(intent, part):
+        return part
+    replicas = part.replicas | (intent.evicted.ready if intent.evicted else {})
+    return replace(part, touched=True, nodes=intent.start_count, replicas=replicas)
+
+
+def _aims_at(intent: Intent, part: Part) -> bool:
+    aims = ((field, each, intent.aims.get(field)) for field, each in part.fields.items())
+    return any(aim and same(field, aim.own[-1], each.after) for field, each, aim in aims)
+
+
+def _unfinished(order: Order, name: str, situation: Situation, decision: Decision) -> PartStatus:
+    if decision.status is Status.ERROR:
+        return PartStatus.ERROR
+    if decision.waiting & order.due_fields(name):
+        return PartStatus.WAITING
+    if decision.status in (Status.BLOCKED, Status.MISSING):
+        return PartStatus.BLOCKED
+    if decision.in_flight or decision.steps or (decision.record and decision.record.intent):
+        return PartStatus.ROLLING
+    applies = decision.status is Status.PENDING and situation.policy.on_git_change is Action.APPLY
+    return PartStatus.PENDING if applies else PartStatus.NOT_APPLIED
+
+
+def _soaking(order: Order, name: str, part: Part, situation: Situation, decision: Decision) -> Part:
+    serving, since, stage = decision.serving, part.serving_since, order.stage(name)
+    if not order.is_watched(name) and (part.rolls_back or not part.touched):
+        return replace(part, status=PartStatus.DONE, replicas={}, nodes=None)
+    if decision.status in (Status.BLOCKED, Status.ERROR):
+        status = PartStatus.BLOCKED if decision.status is Status.BLOCKED else PartStatus.ERROR
+        return replace(part, status=status, serving_since=None, proved=False)
+    if serving is None:  # It is held, or busy with another change.
+        proved = part.proved and not any(hold.manual for hold in situation.holds)
+        return replace(part, status=PartStatus.DONE if proved else PartStatus.SOAKING, proved=proved)
+    if not serving.well:
+        since = None if serving.restarts_soak else since
+        return replace(part, status=PartStatus.SOAKING, serving_since=since, proved=False)
+    since = situation.now if since is None or since > situation.now else max(since, serving.last_shut or 0.0)
+    proved = situation.now - since >= (stage.soak if stage else 0.0)
+    return replace(
+        part, status=PartStatus.DONE if proved else PartStatus.SOAKING, serving_since=since, proved=proved
+    )

@@ -51,6 +51,9 @@ class Document:
             path = path[:-1]
         return self.lines[path]
 
+    def fault(self, path: KeyPath, message: str) -> Fault:
+        return Fault(self.line(*path), message)
+
     def peek(self, *path: str) -> str | None:
         """The text at `path`, however wrong the rest may be."""
         value = self.data

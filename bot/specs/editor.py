@@ -10,8 +10,10 @@ from bot.core.values import Value
 from bot.specs.changes import with_edits
 from bot.specs.document import Document, Unreadable, same_data
 from bot.specs.encoding import decode
+from bot.specs.inheritance import Inheritance
 from bot.specs.layout import Layout
 from bot.specs.limits import MAX_FILE_BYTES
+from bot.specs.merging import with_overrides
 from bot.specs.pool_rules import check_pool
 from bot.specs.reading import read_documents
 from bot.specs.splicing import splice_mapping
@@ -20,7 +22,16 @@ from bot.specs.syntax import Node, Shape, parse_nodes, to_document
 _SHARED = "write the value out in each place that shares it through an anchor or <<, or make the edit by hand"
 
 
-def edit_file(path: str, content: bytes, edits: Mapping[str, Mapping[str, Value]]) -> bytes:
+def edit_file(
+    path: str,
+    content: bytes,
+    edits: Mapping[str, Mapping[str, Value]],
+    inheritance: Inheritance | None = None,
+) -> bytes:
+    """A value that a pool inherits gets an override in the pool's own document."""
+    inheritance = inheritance or Inheritance()
+    if inheritance.broken:
+        raise EditError(f"{path}: the Defaults in {inheritance.broken} have an error; fix that")
     try:
         text, encoding = decode(content)
         nodes, documents = _parse(text)
@@ -29,7 +40,7 @@ def edit_file(path: str, content: bytes, edits: Mapping[str, Mapping[str, Value]
     layout = Layout(text)
     intended = list(documents)
     for name, index in _locate(path, documents, edits).items():
-        intended[index] = _intend(path, documents[index], name, edits[name])
+        intended[index] = _intend(path, documents[index], name, edits[name], inheritance)
         if nodes[index].shape is Shape.MAPPING:
             splice_mapping(layout, nodes[index], documents[index].data, intended[index].data)
     edited = encoding.encode(layout.result())
@@ -55,12 +66,18 @@ def _locate(path: str, documents: list[Document], edits: Mapping[str, object]) -
     return {name: places[name][0] for name in edits}
 
 
-def _intend(path: str, document: Document, name: str, fields: Mapping[str, Value]) -> Document:
+def _intend(
+    path: str, document: Document, name: str, fields: Mapping[str, Value], inheritance: Inheritance
+) -> Document:
+    whole = inheritance.apply(document) if inheritance.applies_to(document) else None
     try:
-        intended = replace(document, data=with_edits(document.data, fields))
+        data = with_edits((whole or document).data, fields)
     except EditError as error:
         raise EditError(f"{path}:{document.line()}: pool {name!r}: {error}") from None
-    _, faults = check_pool(intended)
+    if whole:
+        data = with_overrides(document.data, whole.inherited, whole.data, data)
+    intended = replace(document, data=data)
+    _, faults = check_pool(inheritance.apply(intended) if whole else intended)
     if faults:
         raise EditError(
             f"{path}:{faults[0].line}: the edit would leave {name!r} invalid: {faults[0].message}"

@@ -33,3 +33,11 @@ def decode(content: bytes) -> tuple[str, Encoding]:
     except UnicodeDecodeError as error:
         line = body[: error.start].decode(codec).count("\n") + 1
         raise Unreadable(f"this line is not {codec.upper()} text; save the file as UTF-8", line) from None
+
+
+def decode_leniently(content: bytes) -> str:
+    """For making out what a broken file was meant to hold."""
+    try:
+        return decode(content)[0]
+    except Unreadable:
+        return content.decode(errors="replace").replace("\0", "")

@@ -27,6 +27,10 @@ def _mapping(value: Data) -> Data:
     return value or {}
 
 
+def read_labels(value: Data) -> dict[str, str]:
+    return {_key(key): _value(each) for key, each in _mapping(value).items()}
+
+
 Labels = Annotated[
     dict[str, Annotated[str, reads(_value, str | float | bool)]],
     BeforeValidator(_mapping),

@@ -10,7 +10,7 @@ from bot.core.values import Value
 from bot.specs import scalars
 from bot.specs.cloud_settings import json_value
 from bot.specs.document import Data
-from bot.specs.section import TEXT, Section, reads
+from bot.specs.section import TEXT, Incomplete, Section, reads
 
 _region = scalars.matching(
     r"[a-z]{2,4}(?:-[a-z]+){1,3}-[0-9]{1,2}", "an AWS region", "write one such as eu-west-1", lower=True
@@ -78,7 +78,7 @@ class LaunchTemplate(Section):
     @model_validator(mode="after")
     def _named_once(self) -> Self:
         if (self.name is None) == (self.id is None):
-            raise ValueError("this needs either name or id; give exactly one")
+            raise (ValueError if self.name else Incomplete)("this needs either name or id; give exactly one")
         return self
 
 

@@ -16,6 +16,7 @@ from bot.specs.section import validate
 
 BUILT_IN = ("observe", "review", "enforce")
 DEFAULT_POLICY = "review"
+_UNDER_POOLS = {"pool": "a Pool", "defaults": "a Defaults document"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +35,8 @@ def read_policy_file(path: str, content: bytes) -> list[PolicyDraft]:
 
 def _draft(path: str, document: Document) -> PolicyDraft:
     spec, faults = validate(PolicySpec, document)
-    if (document.peek("kind") or "").lower() == "pool":
-        faults = [Fault(document.line("kind"), "a Pool has no effect under policies/; move it to pools/")]
+    if what := _UNDER_POOLS.get((document.peek("kind") or "").lower()):
+        faults = [Fault(document.line("kind"), f"{what} has no effect under policies/; move it to pools/")]
     try:
         # Repeated keys may be two policies that lack a --- between them.
         name = None if document.faults else scalars.name(document.peek("name"))

@@ -1,15 +1,19 @@
-"""One file of pools, read without regard to any other, so that the result can be cached."""
+"""A pool's document, read without regard to any other pool, so that the result can be cached."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.core.model.fields import FIELDS
 from bot.core.model.pool import DrainRules, Pool, Rollout, Source
 from bot.core.model.providers import CREATE_AS, PROVIDERS
 from bot.specs.document import Document, Fault, Unreadable
-from bot.specs.encoding import decode
+from bot.specs.encoding import decode_leniently
+from bot.specs.inheritance import Inheritance, LayeredDocument, inherited_error
 from bot.specs.limits import MAX_POOLS
 from bot.specs.location_schema import template_path
+from bot.specs.membership import labels_of_broken
+from bot.specs.merging import holds
 from bot.specs.pool_rules import check_pool
 from bot.specs.pool_schema import Bounds, PoolSpec, RolloutDefaults
 from bot.specs.reading import read_documents
@@ -22,7 +26,7 @@ _NO_PROGRESS = "rollout: maxSurge and maxUnavailable are both 0, so no node coul
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A document under pools/, before defaults, its policy and the other pools are taken into account."""
+    """A document under pools/, before the settings, its policy and the other pools are taken into account."""
 
     source: Source
     name: str | None
@@ -37,32 +41,43 @@ class Draft:
     lines: tuple[int, ...] = ()
     create_as_line: int | None = None
     """Set if the pool is still to be given a group of that name."""
+    labels: Mapping[str, str] | None = None
+    """None if they can't be made out."""
+    inherited: Mapping[tuple[str, ...], Source] | None = None
+    """Where the cited keys that it inherits are. Not None if it has all its defaults, the settings' too."""
 
     def line(self, *path: str) -> int:
         return self.lines[_CITED_KEYS.index(path)] if self.lines else self.source.line
 
+    def fault(self, path: tuple[str, ...], message: str) -> Fault:
+        source = self.inherited.get(path) if self.inherited else None
+        return Fault(self.line(*path), inherited_error(source, message) if source else message)
+
 
 def read_pool_file(path: str, content: bytes) -> list[Draft]:
+    """As if there were no Defaults."""
     try:
-        documents = read_documents(content)
+        return [draft_of(path, document, Inheritance()) for document in pool_documents(content)]
     except Unreadable as error:
-        return _pools_in_error(path, content, error)
+        if drafts := pools_in_error(path, content, error):
+            return drafts
+        raise
+
+
+def pool_documents(content: bytes) -> list[Document]:
+    documents = read_documents(content)
     if len(documents) > MAX_POOLS:
         raise Unreadable(
             f"this file has more than {MAX_POOLS:,} documents; split the pools over several roots"
         )
-    return [_draft(path, document) for document in documents]
+    return documents
 
 
-def _pools_in_error(path: str, content: bytes, error: Unreadable) -> list[Draft]:
+def pools_in_error(path: str, content: bytes, error: Unreadable) -> list[Draft]:
     """Puts in error each pool whose name can still be made out, so that none looks removed."""
-    try:
-        text, _ = decode(content)
-    except Unreadable:
-        text = content.decode(errors="replace")
-    names = list(dict.fromkeys(_NAME_LINE.findall(text)))
-    if not names:
-        raise error
+    names = list(dict.fromkeys(_NAME_LINE.findall(decode_leniently(content))))
+    if not 0 < len(names) <= MAX_POOLS:
+        return []
     line = error.line or 1
     others = [f"pool {name!r} is in a file that can't be read; fix this line" for name in names[1:]]
     return [
@@ -71,20 +86,27 @@ def _pools_in_error(path: str, content: bytes, error: Unreadable) -> list[Draft]
     ]
 
 
-def _draft(path: str, document: Document) -> Draft:
-    source = Source(path, document.line())
-    kind = (document.peek("kind") or "").lower()
-    name = document.peek("name")
+def draft_of(path: str, own: Document, inheritance: Inheritance) -> Draft:
+    source = Source(path, own.line())
+    kind = (own.peek("kind") or "").lower()
+    name = own.peek("name")
     if kind == "policy":
-        fault = Fault(document.line("kind"), "a Policy has no effect under pools/; move it to policies/")
+        fault = Fault(own.line("kind"), "a Policy has no effect under pools/; move it to policies/")
         return Draft(source, name, (fault,), kind=kind)
+    name = name if name and name.isprintable() and len(name) <= 253 else None
+    if inheritance.broken and name and kind == "pool":
+        fault = Fault(source.line, f"pool {name!r} waits on the Defaults in {inheritance.broken}; fix that")
+        template = own.peek("azure", "template")
+        return Draft(source, name, (fault,), kind=kind, template=template and template_path(template))
+    layered = inheritance.apply(own) if inheritance.applies_to(own) else None
+    document = layered or own
     spec, faults = check_pool(document)
     template = document.peek("azure", "template")
     pool = _pool(spec, source) if spec else None
     is_new = pool and pool.create_as and not pool.cloud_name
     return Draft(
         source,
-        name if name and name.isprintable() and len(name) <= 253 else None,
+        name,
         tuple(faults),
         pool=pool,
         rollout=spec.rollout if spec else None,
@@ -93,7 +115,14 @@ def _draft(path: str, document: Document) -> Draft:
         template=template and template_path(template),
         lines=tuple(document.line(*key) for key in _CITED_KEYS),
         create_as_line=document.line(pool.location.provider, CREATE_AS) if pool and is_new else None,
+        labels=pool.labels if pool else labels_of_broken(document, own),
+        inherited=_inherited_places(layered) if layered else None,
     )
+
+
+def _inherited_places(document: LayeredDocument) -> dict[tuple[str, ...], Source]:
+    given = (key for key in _CITED_KEYS if holds(document.inherited, key))
+    return {key: source for key in given if (source := document.inherited_from(*key))}
 
 
 def _pool(spec: PoolSpec, source: Source) -> Pool:

@@ -1,12 +1,16 @@
 """What a Pool document must satisfy across its keys, which depends on its cloud."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from bot.core.model.gates import Gate
+from bot.core.model.pool import Location, Provider
 from bot.core.model.providers import CREATE_AS, PROVIDERS, ProviderDescription, Syntax, provider_names
 from bot.core.model.setting_keys import unknown_keys
+from bot.core.values import Value
 from bot.specs.cloud_settings import RESERVED, misspelt_for
 from bot.specs.document import Document, Fault, KeyPath
+from bot.specs.gate_schema import ALARM_ARN
 from bot.specs.pool_schema import PoolSpec
 from bot.specs.scalars import shown
 from bot.specs.section import fault_at, validate
@@ -39,17 +43,33 @@ def _violations(spec: PoolSpec) -> _Violations:
         yield ("sku",), provider.several_skus
     if provider.group_name and spec.cloud_name:
         yield from _first_mismatch("cloudName", (spec.cloud_name,), provider.group_name)
-    for key in spec.service_settings():
-        if remedy := RESERVED.get(key.casefold()):
-            yield (block.value, "settings", key), f"this can't be set here; {remedy}"
-    for path, key, known in unknown_keys(spec.service_settings(), provider.setting_keys or {}):
-        if (path or key.casefold() not in RESERVED) and (meant := misspelt_for(key, known)):
-            yield (block.value, "settings", *path, key), f"unknown key; did you mean {meant!r}?"
+    yield from settings_violations(block, provider, spec.service_settings())
+    for index, gate in enumerate(spec.rollout.gates if spec.rollout else ()):
+        if message := gate_violation(gate.to_gate(), spec.blocks()[0].location()):
+            yield ("rollout", "gates", index), message
     for message in _new_name(spec, provider):
         yield (block.value, CREATE_AS), message
     if spec.rollout and spec.rollout.temporary_name:
         for message in _temporary_name(spec, provider, spec.rollout.temporary_name):
             yield ("rollout", "temporaryName"), message
+
+
+def settings_violations(
+    block: Provider, provider: ProviderDescription, settings: Mapping[str, Value]
+) -> _Violations:
+    for key in settings:
+        if remedy := RESERVED.get(key.casefold()):
+            yield (block.value, "settings", key), f"this can't be set here; {remedy}"
+    for path, key, known in unknown_keys(settings, provider.setting_keys or {}):
+        if (path or key.casefold() not in RESERVED) and (meant := misspelt_for(key, known)):
+            yield (block.value, "settings", *path, key), f"unknown key; did you mean {meant!r}?"
+
+
+def gate_violation(gate: Gate, location: Location) -> str | None:
+    if gate.needs_aws_location and location.region is None:
+        found = f"{location.provider} pools have no AWS account to find {shown(gate.target)} in"
+        return f"{found}; write the alarm's ARN, as {ALARM_ARN}"
+    return None
 
 
 def _first_mismatch(key: str, values: tuple[str, ...] | None, syntax: Syntax) -> _Violations:

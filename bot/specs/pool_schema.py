@@ -1,6 +1,6 @@
 """The keys of a Pool document, each read on its own."""
 
-from typing import Annotated, Self
+from typing import Annotated, Final, Self
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,7 @@ from bot.specs import scalars
 from bot.specs.document import Data
 from bot.specs.gate_schema import Gates
 from bot.specs.label_schema import Labels
-from bot.specs.limits import MAX_IMAGE_AGE
+from bot.specs.limits import MAX_IGNORED_KEYS, MAX_IMAGE_AGE
 from bot.specs.location_schema import AksBlock, AwsBlock, AzureBlock, EksBlock
 from bot.specs.section import (
     AMOUNT,
@@ -24,10 +24,13 @@ from bot.specs.section import (
     NUMBER,
     TEXT,
     ApiVersion,
+    Incomplete,
     Section,
     one_of,
     reads,
 )
+
+IGNORE_DEFAULTS: Final = "ignoreDefaults"
 
 
 class Bounds(Section):
@@ -129,12 +132,13 @@ class ImageUpdatesSpec(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
+        mistake = (
+            ValueError if sum(map(bool, (self.ssm, self.owner or self.name, self.latest))) > 1 else Incomplete
+        )
         if (self.owner is None) != (self.name is None):
-            raise ValueError(
-                "owner and name go together, as anyone can publish an AMI of any name; give both"
-            )
+            raise mistake("owner and name go together, as anyone can publish an AMI of any name; give both")
         if len(self.sources()) != 1:
-            raise ValueError("this needs one source; give ssm, or owner and name, or latest: true")
+            raise mistake("this needs one source; give ssm, or owner and name, or latest: true")
         return self
 
     def sources(self) -> list[str]:
@@ -153,13 +157,21 @@ def _cloud_name(value: Data) -> str | None:
     return None if value in (None, "") else scalars.text(value)
 
 
+def ignored_keys(value: Data) -> tuple[str, ...]:
+    if len(keys := scalars.texts(value)) > MAX_IGNORED_KEYS:
+        raise ValueError(f"there are more than {MAX_IGNORED_KEYS} keys; name the mappings that hold them")
+    return keys
+
+
 class PoolSpec(Section):
     """What a group of nodes should be."""
 
     api_version: ApiVersion = Field(description="The version of this format.")
     kind: Annotated[str, one_of("Pool")] = Field(description="What this document is.")
     name: Annotated[str, NAME] = Field(description="The pool's stable identity, unique in the root.")
-    labels: Labels = Field({}, description="What stages and --select choose it by. They stay in Git.")
+    labels: Labels = Field(
+        default_factory=dict, description="What stages and --select choose it by. They stay in Git."
+    )
     aws: Annotated[AwsBlock | None, reads(AwsBlock.model_validate, AwsBlock)] = Field(
         None, description="The pool is an AWS Auto Scaling group."
     )
@@ -194,6 +206,9 @@ class PoolSpec(Section):
     cluster: ClusterSpec | None = Field(None, description="The Kubernetes cluster that the nodes join.")
     rollout: RolloutSpec | None = Field(None, description="How nodes are replaced and removed.")
     retire: Annotated[bool, FLAG] = Field(False, description="True drains and deletes the group.")
+    ignore_defaults: Annotated[tuple[str, ...], reads(ignored_keys, list[str] | str)] = Field(
+        (), description="Keys not to inherit, such as sku or rollout.gates."
+    )
 
     def blocks(self) -> list[AwsBlock | AzureBlock | AksBlock]:
         return [block for provider in Provider if (block := getattr(self, provider)) is not None]

@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 
 from bot.core.model.catalog import Problem
 from bot.core.model.labels import matches
-from bot.core.model.pool import Pool
+from bot.core.model.pool import Pool, Source
 from bot.core.model.providers import group_identity
 from bot.core.model.stages import Stage
 from bot.core.text import listed
 from bot.core.values import Value
 from bot.specs.document import Fault
+from bot.specs.inheritance import inherited_error
 from bot.specs.new_names import contested_names
 from bot.specs.policies import DEFAULT_POLICY, PolicyIndex
 from bot.specs.pool_files import Draft, merged_rollout
+from bot.specs.pool_rules import gate_violation
 from bot.specs.settings_schema import Defaults
+
+_NO_DEFAULTS = Defaults.model_construct()
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,8 @@ class PoolResolver:
     policies: PolicyIndex
     templates: Mapping[str, Mapping[str, Value] | Problem]
     stages: Sequence[Stage] = ()
+    gates_place: Source | None = None
+    """Of the gates in `defaults`."""
 
     def pools(self, drafts: Sequence[Draft]) -> tuple[list[Pool], list[Problem]]:
         duplicates = _duplicates(drafts)
@@ -45,23 +51,29 @@ class PoolResolver:
         if draft.template:
             template = changes["blueprint"] = self.templates[draft.template]
             if isinstance(template, Problem):
-                faults.append(Fault(draft.line("azure", "template"), f"azure.template: {template}"))
+                faults.append(draft.fault(("azure", "template"), f"azure.template: {template}"))
         if self.defaults is None:
             faults.append(Fault(pool.source.line, f"pool {pool.name!r} waits on the settings file; fix that"))
             return pool
+        defaults = self.defaults if draft.inherited is None else _NO_DEFAULTS
         try:
-            changes["policy"] = self.policies.find(
-                draft.policy or self.defaults.policy or DEFAULT_POLICY
-            ).name
+            changes["policy"] = self.policies.find(draft.policy or defaults.policy or DEFAULT_POLICY).name
         except ValueError as error:
-            faults.append(Fault(draft.line("policy"), f"pool {pool.name!r}: {error}"))
+            faults.append(draft.fault(("policy",), f"pool {pool.name!r}: {error}"))
         try:
-            if draft.rollout or self.defaults.rollout:
-                changes["rollout"] = merged_rollout(draft.rollout, self.defaults)
+            if draft.rollout or defaults.rollout:
+                rollout = changes["rollout"] = merged_rollout(draft.rollout, defaults)
+                # The pool's own gates have been checked, so these are the settings'.
+                for message in filter(None, (gate_violation(gate, pool.location) for gate in rollout.gates)):
+                    message = f"defaults.rollout.gates: {message}"
+                    place = self.gates_place
+                    faults.append(
+                        Fault(pool.source.line, inherited_error(place, message) if place else message)
+                    )
         except ValueError as error:
-            faults.append(Fault(draft.line("rollout", "maxSurge"), str(error)))
-        if pool.context is None and self.defaults.cluster:
-            changes["context"] = self.defaults.cluster.context
+            faults.append(draft.fault(("rollout", "maxSurge"), str(error)))
+        if pool.context is None and defaults.cluster:
+            changes["context"] = defaults.cluster.context
         if stages := [stage.name for stage in self.stages if matches(stage.select, pool.labels)]:
             changes["stage"] = stages[0]
             if len(stages) > 1:

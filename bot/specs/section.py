@@ -1,6 +1,6 @@
 """The base class of the schema's models, and pydantic's errors reworded with a line and a remedy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -47,6 +47,10 @@ NON_EMPTY_TEXTS = reads(scalars.non_empty_texts, list[str] | str)
 ApiVersion = Annotated[str, one_of(API_VERSION)]
 
 
+class Incomplete(ValueError):
+    """Something is missing, which in Defaults is left to the pools."""
+
+
 @dataclass(frozen=True, slots=True)
 class _UnknownKey:
     """Replaces an unknown key's value, so that pydantic's error carries the valid keys to suggest."""
@@ -81,7 +85,7 @@ def validate(section: type[SectionT], document: Document) -> tuple[SectionT | No
     try:
         spec = section.model_validate(document.data)
     except ValidationError as error:
-        faults = [*document.faults, *_explain(error, document)]
+        faults = [*document.faults, *_explain(error.errors(include_url=False), document)]
     else:
         if not document.faults:
             return spec, []
@@ -89,13 +93,32 @@ def validate(section: type[SectionT], document: Document) -> tuple[SectionT | No
     return None, sorted(dict.fromkeys(faults), key=lambda fault: fault.line)[:MAX_FAULTS_SHOWN]
 
 
+def partial_faults(section: type[Section], document: Document) -> list[Fault]:
+    """As `validate`, but its mappings may lack keys."""
+    try:
+        section.model_validate(document.data)
+    except ValidationError as error:
+        details = [
+            detail
+            for detail in error.errors(include_url=False)
+            if not (detail["type"] == "missing" and len(detail["loc"]) > 1)
+            and not isinstance(detail.get("ctx", {}).get("error"), Incomplete)
+        ]
+        return list(dict.fromkeys([*document.faults, *_explain(details, document)]))[:MAX_FAULTS_SHOWN]
+    return document.faults[:MAX_FAULTS_SHOWN]
+
+
 def fault_at(document: Document, path: KeyPath, message: str) -> Fault:
+    return document.fault(path, _placed(path, message))
+
+
+def _placed(path: KeyPath, message: str) -> str:
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
-    return Fault(document.line(*path), f"{place}: {message}" if place else message)
+    return f"{place}: {message}" if place else message
 
 
-def _explain(error: ValidationError, document: Document) -> Iterator[Fault]:
-    details = error.errors(include_url=False)[:MAX_FAULTS_SHOWN]
+def _explain(details: Sequence[Any], document: Document) -> Iterator[Fault]:
+    details = details[:MAX_FAULTS_SHOWN]
     guesses = {
         detail["loc"]: scalars.nearest(str(detail["loc"][-1]), detail["input"].known)
         for detail in details
@@ -107,8 +130,8 @@ def _explain(error: ValidationError, document: Document) -> Iterator[Fault]:
         if path in guesses:
             guess, known = guesses[path], ", ".join(detail["input"].known)
             remedy = f"did you mean {guess!r}?" if guess else f"the keys here are {known}"
-            fault = fault_at(document, path[:-1], f"unknown key {scalars.shown(str(path[-1]))}; {remedy}")
-            yield Fault(document.line(*path), fault.message)
+            message = f"unknown key {scalars.shown(str(path[-1]))}; {remedy}"
+            yield Fault(document.line(*path), _placed(path[:-1], message))
         elif detail["type"] == "missing":
             if path not in misspelt:
                 example = f"'apiVersion: {API_VERSION}'" if path == ("apiVersion",) else "it"

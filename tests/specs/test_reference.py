@@ -6,7 +6,7 @@ from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
 from bot.specs.json_schema import json_schema
-from tests.support.spec_files import load, pool
+from tests.support.spec_files import AZURE, defaults, load, pool
 
 PROJECT = Path(__file__).parents[2]
 PAGES = {"PoolSpec": "specs.md", "PolicySpec": "policies.md", "SettingsSpec": "settings.md"}
@@ -43,6 +43,16 @@ def test_the_examples_load_and_satisfy_the_schema():
             Draft7Validator(SCHEMA).validate(document)
 
 
-@pytest.mark.parametrize("text", [pool("skus: a"), pool("count: {min: 1}"), pool(at=""), "ownr: x"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        pool("skus: a"),
+        pool("count: {least: 1}"),
+        pool(AZURE),
+        "ownr: x",
+        defaults("name: a"),
+        defaults("aws: {createAs: a}"),
+    ],
+)
 def test_the_schema_rejects_mistakes(text):
     assert not Draft7Validator(SCHEMA).is_valid(YAML(typ="safe", pure=True).load(text))

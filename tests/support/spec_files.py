@@ -36,6 +36,11 @@ def pool(*lines, name="web", at=AWS):
     return "\n".join(["apiVersion: poolwarden/v1", "kind: Pool", f"name: {name}", at, *lines, ""])
 
 
+def defaults(*lines):
+    """`lines` begin at line 3."""
+    return "\n".join(["apiVersion: poolwarden/v1", "kind: Defaults", *lines, ""])
+
+
 def policy(*lines, name="strict"):
     return "\n".join(["apiVersion: poolwarden/v1", "kind: Policy", f"name: {name}", *lines, ""])
 

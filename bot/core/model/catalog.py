@@ -69,3 +69,5 @@ class Catalog:
     """
     warnings: tuple[Problem, ...] = ()
     """Mistakes that put no pool in error. `validate` fails on them, and a pass only notes them."""
+    broken_labels: Mapping[str, Mapping[str, str] | None] = field(default_factory=dict)
+    """The labels of each pool in error. None where they can't be made out."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from bot.core.model.catalog import Catalog, Settings
 from bot.core.values import Value
@@ -43,4 +43,20 @@ class Specs(Protocol):
         """Set fields (those of core.model.fields, cloudName included) of the pools that `edits` names.
 
         Raises EditError rather than change anything else or leave a pool invalid.
+        It knows nothing of what the pools inherit: `editor_for` gives one that does.
         """
+
+
+class SpecEditor(Protocol):
+    def edit(self, path: str, content: bytes, edits: Mapping[str, Mapping[str, Value]]) -> bytes:
+        """As `Specs.edit`. A value that a pool inherits gets an override in the pool's own document."""
+
+
+@runtime_checkable
+class HasEditor(Protocol):
+    def editor(self, tree: Tree) -> SpecEditor:
+        """For the files of this tree, whose Defaults are read at the first edit."""
+
+
+def editor_for(specs: Specs, tree: Tree) -> SpecEditor:
+    return specs.editor(tree) if isinstance(specs, HasEditor) else specs

@@ -22,7 +22,7 @@ from bot.core.model.policy import Action
 from bot.core.model.pool import Pool
 from bot.core.model.proposal import Proposal
 from bot.core.observed.situation import Situation
-from bot.core.ports.specs import Specs, Tree
+from bot.core.ports.specs import SpecEditor, Specs, Tree, editor_for
 from bot.core.ports.wording import Wording
 from bot.core.values import Value, digest
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
@@ -83,7 +83,8 @@ def gather_edits(
     names = names_due(decisions)
     drifted = {key: entry for key, entry in decisions.entries.items() if proposed(entry)}
     contents = tree.read(sorted({decisions.entries[key].pool.source.file for key in (*names, *drifted)}))
-    files, failures = _write_names(decisions, names, contents, specs)
+    editor = editor_for(specs, tree)
+    files, failures = _write_names(decisions, names, contents, editor)
     names = {pool: name for pool, name in names.items() if pool not in failures}
     proposals = []
     if names:
@@ -92,7 +93,7 @@ def gather_edits(
     for key, entry in drifted.items():
         try:
             proposals.append(
-                _drift_proposal(entry, contents[entry.pool.source.file], specs, wording, forecasts)
+                _drift_proposal(entry, contents[entry.pool.source.file], editor, wording, forecasts)
             )
         except EditError as error:
             failures[key] = f"The drift can't be proposed: {error}"
@@ -100,7 +101,7 @@ def gather_edits(
 
 
 def _write_names(
-    decisions: PoolDecisions, names: Mapping[str, str], contents: Mapping[str, bytes], specs: Specs
+    decisions: PoolDecisions, names: Mapping[str, str], contents: Mapping[str, bytes], specs: SpecEditor
 ) -> tuple[dict[str, bytes], dict[str, str]]:
     by_file: dict[str, dict[str, dict[str, Value]]] = defaultdict(dict)
     for pool, name in names.items():
@@ -124,7 +125,7 @@ def proposed(entry: PoolEntry) -> list[Change]:
 
 
 def _drift_proposal(
-    entry: PoolEntry, content: bytes, specs: Specs, wording: Wording, forecasts: MergeForecasts | None
+    entry: PoolEntry, content: bytes, specs: SpecEditor, wording: Wording, forecasts: MergeForecasts | None
 ) -> Proposal:
     pool, record, fields = entry.pool, entry.decision.record, [change.field for change in proposed(entry)]
     values = _spec_values(pool, proposed(entry))

@@ -22,7 +22,7 @@ from bot.core.model.policy import Action
 from bot.core.model.pool import Pool
 from bot.core.model.proposal import Proposal
 from bot.core.observed.situation import Situation
-from bot.core.ports.specs import Specs, Tree
+from bot.core.ports.specs import SpecEditor, Specs, Tree, editor_for
 from bot.core.ports.wording import Wording
 from bot.core.values import Value, digest
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
@@ -85,6 +85,7 @@ def gather_edits(
     names = names_due(decisions)
     drifted = {key: entry for key, entry in decisions.entries.items() if proposed(entry)}
     contents = tree.read(sorted({decisions.entries[key].pool.source.file for key in drifted}))
+    editor = editor_for(specs, tree)
     files, errors = edit_pools(
         decisions, {pool: {CLOUD_NAME: name} for pool, name in names.items()}, tree, specs
     )
@@ -97,7 +98,7 @@ def gather_edits(
     for key, entry in drifted.items():
         try:
             proposals.append(
-                _drift_proposal(entry, contents[entry.pool.source.file], specs, wording, forecasts)
+                _drift_proposal(entry, contents[entry.pool.source.file], editor, wording, forecasts)
             )
         except EditError as error:
             failures[key] = f"The drift can't be proposed: {error}"
@@ -112,14 +113,15 @@ def edit_pools(
     for pool, fields in values.items():
         by_file[decisions.entries[pool].pool.source.file][pool] = fields
     contents, files, failures = tree.read(sorted(by_file)), {}, {}
+    editor = editor_for(specs, tree)
     for path, edits in by_file.items():
         try:
-            files[path] = specs.edit(path, contents[path], edits)
+            files[path] = editor.edit(path, contents[path], edits)
         except EditError:
             # One pool that can't be edited mustn't hold back the rest of its file.
             for pool, edit in edits.items():
                 try:
-                    files[path] = specs.edit(path, files.get(path, contents[path]), {pool: edit})
+                    files[path] = editor.edit(path, files.get(path, contents[path]), {pool: edit})
                 except EditError as error:
                     failures[pool] = error
     return files, failures
@@ -130,7 +132,7 @@ def proposed(entry: PoolEntry) -> list[Change]:
 
 
 def _drift_proposal(
-    entry: PoolEntry, content: bytes, specs: Specs, wording: Wording, forecasts: MergeForecasts | None
+    entry: PoolEntry, content: bytes, specs: SpecEditor, wording: Wording, forecasts: MergeForecasts | None
 ) -> Proposal:
     pool, record, fields = entry.pool, entry.decision.record, [change.field for change in proposed(entry)]
     values = _spec_values(pool, proposed(entry))

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import (
+    approve,
     demo,
     doctor,
     history,
@@ -41,6 +42,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "history": history.history,
     "hold": holds.hold,
     "release": holds.release,
+    "approve": approve.approve,
     "serve": serve.serve,
     "doctor": doctor.doctor,
     "schema": schema.schema,

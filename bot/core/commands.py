@@ -1,5 +1,6 @@
 """Reads a command from the first line of a comment, as in "/poolwarden hold web 6h the shop is down"."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Final
@@ -19,6 +20,7 @@ class Verb(StrEnum):
     REVERT = "revert"
     HOLD = "hold"
     RELEASE = "release"
+    APPROVE = "approve"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,8 @@ class Command:
     every_pool: bool = False
     seconds: float = 0.0
     reason: str = ""
+    stage: str = ""
+    commit: str = ""
 
 
 def command_line(body: str) -> str | None:
@@ -47,9 +51,18 @@ def parse_command(line: str) -> Command:
         raise ValueError(f"{name[:40]!r} is not a command." if name else "That names no command.")
     verb = Verb(name.lower().rstrip(".!"))
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    if verb is Verb.APPROVE:
+        return _approval(words)
     names, seconds, reason = _split_hold(words) if verb is Verb.HOLD else (words, 0.0, "")
     names = [name.strip("`'\"") for name in " ".join(names).replace(",", " ").split() if name != _POOL]
     return Command(verb, tuple(name for name in names if name != _ALL), _ALL in names, seconds, reason)
+
+
+def _approval(words: list[str]) -> Command:
+    given = [word.strip("`'\".!") for word in words if word not in ("--stage", "--commit")]
+    if not given or len(given) > 2 or not all(re.fullmatch("(?i)[0-9a-f]{4,64}", each) for each in given[1:]):
+        raise ValueError("approve takes the name of a stage, and then at most a commit's id.")
+    return Command(Verb.APPROVE, stage=given[0], commit="".join(given[1:]))
 
 
 def _split_hold(words: list[str]) -> tuple[list[str], float, str]:

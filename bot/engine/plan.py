@@ -1,8 +1,11 @@
 """`plan`: a tree of specs against the cloud, with forecasts. It is given nothing that could write to Git."""
 
+from dataclasses import replace
+
 from bot.core.model.outcome import Outcome
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
+from bot.core.stages.progress import staged_progress, with_estimates
 from bot.engine.merged_changes import with_unseen
 from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.pools.images import ImageLookups
@@ -27,4 +30,7 @@ def plan(ports: Ports, tree: Tree, state: State, default_owner: str, options: Op
     ]
     images = ImageLookups(ports, decisions)
     images.look_up()
-    return images.report(summarise(decisions, options, pools))
+    outcome = replace(
+        summarise(decisions, options, pools), staged=staged_progress(decisions.stages.open, options.pools)
+    )
+    return images.report(with_estimates(outcome, catalog, ports.clock.now()))

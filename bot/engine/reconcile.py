@@ -15,6 +15,7 @@ from bot.core.ports.forge import Forge
 from bot.core.ports.repo import Repository, Snapshot, Writer
 from bot.core.ports.specs import Specs
 from bot.core.ports.wording import Wording
+from bot.core.stages.progress import with_estimates
 from bot.engine.commands.runner import CommandRunner
 from bot.engine.merged_changes import ChangeReader
 from bot.engine.notices.authors import AuthorSearch
@@ -238,7 +239,8 @@ class Pass:
         return self._spec_writer.has_work and not (rewrites_names and self._decisions.unread)
 
     def _notices_due(self) -> list[NoticeTask]:
-        return self._notifier.tasks(partial(self._standings.of_all, self._failure), ending=self._is_ending())
+        outcome_now, changes = partial(self._standings.of_all, self._failure), self._standings.of_changes()
+        return self._notifier.tasks(outcome_now, ending=self._is_ending(), changes=changes)
 
     def _write_what_is_due(self) -> None:
         while self._is_anything_due() and not self._options.stopping():
@@ -368,9 +370,10 @@ class Pass:
                 for pool in outcome.pools
             )
             outcome = replace(outcome, pools=tuple(pools))
+            outcome = with_estimates(outcome, self._decisions.catalog, self._ports.clock.now())
         outcome = self._images.report(outcome)
         outcome = replace(outcome, pools=tuple(map(self._spec_writer.with_image_link, outcome.pools)))
-        notes = [*outcome.notes, *self._spec_writer.image_edits.notes, *self._notifier.notes]
+        notes = [*outcome.notes, *self._spec_writer.notes, *self._notifier.notes]
         errors = list(outcome.errors)
         notes += self._commands.notes if self._commands else ()
         if isinstance(self._failure, LeaseHeld | LeaseLost):

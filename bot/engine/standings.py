@@ -4,11 +4,14 @@ from dataclasses import replace
 
 from bot.core.errors import LeaseHeld, LeaseLost, PoolwardenError
 from bot.core.model.outcome import Outcome, PoolOutcome, Status
+from bot.core.model.stage_progress import ChangeProgress
+from bot.core.stages.progress import staged_progress
 from bot.engine.notices.reports import is_unremarkable
 from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.pools.executor import Executor, is_harmless
 from bot.engine.pools.summary import describe, summarise, with_name_due
 from bot.engine.pulls.edits import DRIFT_TOPIC
+from bot.engine.pulls.rollback_proposals import rollback_topic
 from bot.engine.pulls.spec_writer import SpecWriter
 from bot.engine.wiring import Options
 
@@ -24,7 +27,13 @@ class Standings:
 
     def of_all(self, failure: PoolwardenError | None) -> Outcome:
         keys = [key for key, entry in self._decisions.entries.items() if not entry.orphan]
-        return summarise(self._decisions, self._options, [self.of(key, failure) for key in keys])
+        outcome = summarise(self._decisions, self._options, [self.of(key, failure) for key in keys])
+        return replace(outcome, staged=self.of_changes())
+
+    def of_changes(self) -> tuple[ChangeProgress, ...]:
+        changes = staged_progress(self._decisions.stages.open, self._options.pools)
+        links = self._spec_writer.links
+        return tuple(replace(each, rollback=links.get(rollback_topic(each.commit))) for each in changes)
 
     def of_remarkable(self) -> Outcome:
         """Leaves out the pools that are simply in sync, which is nearly all of a fleet."""

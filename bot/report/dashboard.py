@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from bot.core.durations import format_time
-from bot.core.model.holds import describe_hold
+from bot.core.model.holds import WaitKind, describe_hold
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds
 from bot.core.model.outcome import Status
 from bot.core.model.proposal import ProposalStatus
@@ -44,6 +44,9 @@ def _blocks(
         if pools := {name: report for name, report in sorted(reports.items()) if report.status == status}:
             yield f"### {heading}"
             yield "\n".join(_together({name: _standing(report) for name, report in pools.items()}))
+    if gated := {name: each for name, each in sorted(reports.items()) if each.waits_for == WaitKind.GATE}:
+        yield "### Waiting for a gate"
+        yield "\n".join(_together({name: _standing(report) for name, report in gated.items()}))
 
 
 def _held(reports: Mapping[str, Report], holds: ManualHolds) -> Iterator[str]:

@@ -11,6 +11,7 @@ from bot.core.model.outcome import Forecast, Outcome, PoolOutcome, Unmanaged
 from bot.core.model.pool import Location
 from bot.core.model.proposal import ProposalLink
 from bot.report.images import image_json
+from bot.report.stages import change_json
 
 
 def render_json(outcome: Outcome) -> str:
@@ -22,6 +23,10 @@ def render_json(outcome: Outcome) -> str:
         "namesProposal": outcome.names_proposal and _link(outcome.names_proposal),
         "commit": outcome.commit,
         "unmanaged": outcome.unmanaged and _unmanaged(outcome.unmanaged),
+        "staged": [
+            change_json(each) | {"rollback": each.rollback and _link(each.rollback)}
+            for each in outcome.staged
+        ],
     }
     return as_json(document)
 

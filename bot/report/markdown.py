@@ -9,6 +9,7 @@ from bot.core.model.proposal import ProposalLink
 from bot.core.text import counted
 from bot.report import phrases
 from bot.report.images import image_facts
+from bot.report.stages import change_facts, heading
 from bot.report.unmanaged import unmanaged_facts, unmanaged_heading
 
 # Words that GitHub acts on (mentions, references, links, HTML) are safe only inside a code span.
@@ -59,6 +60,9 @@ def render_markdown(outcome: Outcome) -> str:
     if outcome.names_proposal:
         remarks.append(f"- Names: {_standing(outcome.names_proposal)}")
     blocks.append("\n".join(remarks))
+    for change in outcome.staged:
+        items = (f"{'  ' * depth}- {prose(text)}" for depth, text in change_facts(change))
+        blocks += [f"### {prose(heading(change))}", "\n".join(items)]
     for pool in filter(phrases.needs_a_mention, outcome.pools):
         blocks += pool_blocks(pool)
     if facts := list(image_facts((pool.name, pool.image) for pool in outcome.pools)):

@@ -36,9 +36,13 @@ def merged_comment(root: str, verdicts: Sequence[MergeResult]) -> str:
         heading = f"**{'Not' if nothing_else else 'Partly'} applied**{where}."
     else:
         heading = f"**{'Superseded' if statuses == {MergeStatus.SUPERSEDED} else 'Applied'}**{where}."
-    # What is blocked comes first, in case the comment has to be cut.
-    ordered = sorted(verdicts, key=lambda result: result.status is not MergeStatus.BLOCKED)
-    return "\n".join([heading, "", *(f"- {code(each.name)} {_said_of(each)}" for each in ordered)])
+    return "\n".join([heading, "", *result_lines(verdicts)])
+
+
+def result_lines(results: Sequence[MergeResult]) -> Iterator[str]:
+    """What is blocked comes first, in case the comment has to be cut."""
+    ordered = sorted(results, key=lambda result: result.status is not MergeStatus.BLOCKED)
+    return (f"- {code(each.name)} {_said_of(each)}" for each in ordered)
 
 
 def _unused_keys(result: MergeResult) -> list[str]:

@@ -7,13 +7,17 @@ from bot.core.model.fields import RETIRE
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import Change, PoolOutcome
 from bot.core.model.policy import Action
+from bot.core.model.stage_progress import ChangeProgress
 from bot.core.model.state import Report
-from bot.core.ports.operator_wording import ImageUpdate, MergeEffect
-from bot.core.ports.wording import Text
+from bot.core.ports.operator_wording import ImageUpdate, MergeEffect, Undoing
+from bot.core.ports.wording import MergeResult, MergeStatus, Text
 from bot.report import phrases
+from bot.report.board import board, headline, rollback_pull
+from bot.report.commands import ON_MERGED
 from bot.report.dashboard import overview
 from bot.report.image_pulls import image_pull
 from bot.report.markdown import code, prose
+from bot.report.notices import result_lines
 from bot.report.pull_requests import (
     consequence,
     dashboard_title,
@@ -22,6 +26,7 @@ from bot.report.pull_requests import (
     held_block,
     title_for,
 )
+from bot.report.stages import heading
 
 
 class MarkdownWording:
@@ -31,6 +36,27 @@ class MarkdownWording:
 
     def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text:
         return image_pull(sources, updates)
+
+    def rollback(self, change: ChangeProgress, undoings: Sequence[Undoing], left_out: Sequence[str]) -> Text:
+        return rollback_pull(change, undoings, left_out)
+
+    def board(self, changes: Sequence[ChangeProgress], results: Sequence[MergeResult]) -> str:
+        where = f" in {code(self._root)}" if self._root else ""
+        # A failure is on the board already, and so is a pool that is only waiting or rolling.
+        listed = {name for change in changes for stage in change.stages for name in stage.pools}
+        failed = {name for change in changes for name in change.failures}
+        others = [
+            each
+            for each in results
+            if each.name not in listed or (each.status is MergeStatus.BLOCKED and each.name not in failed)
+        ]
+        blocks = [
+            f"**{headline(changes)}**{where}. This comment follows the change, stage by stage.",
+            *(board(change, self._root, on_its_pull=len(changes) == 1) for change in changes),
+            "\n".join(result_lines(others)),
+            ON_MERGED,
+        ]
+        return "\n\n".join(filter(None, blocks))
 
     def branch(self, head: str, pool: PoolOutcome | None, effects: Sequence[MergeEffect] | None) -> Text:
         drifted = pool is not None and any(change.action is Action.PROPOSE for change in pool.changes)
@@ -53,9 +79,16 @@ class MarkdownWording:
         return Text(_title(pool, effects or ()), "\n\n".join(blocks))
 
     def overview(
-        self, reports: Mapping[str, Report], holds: ManualHolds, broken_files: Sequence[str]
+        self,
+        reports: Mapping[str, Report],
+        holds: ManualHolds,
+        broken_files: Sequence[str],
+        changes: Sequence[ChangeProgress] = (),
     ) -> Text:
-        return Text(dashboard_title(self._root), overview(self._root_flag, reports, holds, broken_files))
+        blocks = [overview(self._root_flag, reports, holds, broken_files)]
+        for change in changes:
+            blocks += [f"### {prose(heading(change))}", board(change, self._root, on_its_pull=False)]
+        return Text(dashboard_title(self._root), "\n\n".join(blocks))
 
     def answer(self, text: str) -> str:
         where = f"In {code(self._root)}: " if self._root else ""

@@ -6,10 +6,12 @@ from bot.core.durations import iso_time
 from bot.core.history.events import Event, History
 from bot.core.model.manual_holds import ManualHold
 from bot.core.model.state import ReportedPull
+from bot.core.stages.approving import ApprovalOutcome
 from bot.core.status.hold_outcome import HoldOutcome
 from bot.core.status.standing import PoolStanding, Standing
 from bot.report.images import image_json
 from bot.report.json_report import as_json, author_json, hold_json
+from bot.report.stages import change_json
 
 
 def standing_json(standing: Standing) -> str:
@@ -25,6 +27,7 @@ def standing_json(standing: Standing) -> str:
             "hold": _hold(standing.hold),
             "released": standing.released,
             "pools": [_pool(pool) for pool in standing.pools],
+            "staged": [change_json(each) for each in standing.staged],
             "notes": standing.notes,
         }
     )
@@ -49,6 +52,21 @@ def hold_outcome_json(outcome: HoldOutcome) -> str:
         for each in outcome.pools
     ]
     return as_json({"version": 1, "errors": [], "pools": pools, "notes": outcome.notes})
+
+
+def approval_json(outcome: ApprovalOutcome) -> str:
+    return as_json(
+        {
+            "version": 1,
+            "errors": [],
+            "stage": outcome.stage,
+            "commit": outcome.commit,
+            "pullRequest": outcome.pull,
+            "pools": outcome.pools,
+            "waived": outcome.waived,
+            "message": outcome.message,
+        }
+    )
 
 
 def _pool(pool: PoolStanding) -> dict[str, Any]:

@@ -13,11 +13,12 @@ from bot.core.model.outcome import Status
 from bot.core.model.policy import Action
 from bot.core.model.proposal import ProposalLink, ProposalStatus
 from bot.core.model.state import ReportedPull
+from bot.core.stages.approving import ApprovalOutcome
 from bot.core.status.hold_outcome import HoldOutcome
 from bot.core.status.standing import UNSEEN, PoolStanding, RecordedChange, Standing
 from bot.core.text import counted, listed
 from bot.report import phrases
-from bot.report.text import STATUS_STYLES, Line, image_lines
+from bot.report.text import STATUS_STYLES, Line, image_lines, staged_lines
 
 _MOST_NAMES: Final = 20
 _WIDEST_NAME: Final = 30
@@ -60,6 +61,10 @@ def hold_outcome_lines(outcome: HoldOutcome) -> list[Line]:
     return _printable([*lines, *map(Line, outcome.notes)])
 
 
+def approval_lines(outcome: ApprovalOutcome) -> list[Line]:
+    return _printable([Line(outcome.message, "bold"), Line("The next pass takes it up.")])
+
+
 def _printable(lines: Iterable[Line]) -> list[Line]:
     return [Line(phrases.printable(line.text), line.style) for line in lines]
 
@@ -81,6 +86,7 @@ def _standing(standing: Standing) -> Iterator[Line]:
     for pool in standing.pools:
         if pool.status not in (Status.SYNCED, UNSEEN) or pool.notes or pool.hold not in (None, standing.hold):
             yield from (*_pool(pool), Line(""))
+    yield from staged_lines(standing.staged)
     yield from image_lines((pool.name, pool.image) for pool in standing.pools)
     if unseen := [pool.name for pool in standing.pools if pool.status == UNSEEN]:
         yield Line(f"No pass has recorded anything of {listed(unseen, _MOST_NAMES)}.")

@@ -7,9 +7,11 @@ from bot.core.model.fields import RETIRE
 from bot.core.model.images import ImageStanding
 from bot.core.model.outcome import APPLYING, REVERTING, Change, Outcome, PoolOutcome, Status
 from bot.core.model.policy import Action
+from bot.core.model.stage_progress import ChangeProgress
 from bot.core.text import counted
 from bot.report import phrases
 from bot.report.images import image_facts
+from bot.report.stages import change_facts, heading
 from bot.report.unmanaged import unmanaged_facts, unmanaged_heading
 
 STATUS_STYLES: Mapping[Status, str] = {
@@ -38,6 +40,7 @@ def _lines(outcome: Outcome) -> Iterator[Line]:
     for pool in filter(phrases.needs_a_mention, outcome.pools):
         yield from _pool(pool)
         yield Line("")
+    yield from staged_lines(outcome.staged)
     yield from image_lines((pool.name, pool.image) for pool in outcome.pools)
     if unmanaged := outcome.unmanaged:
         yield Line(unmanaged_heading(unmanaged), "bold")
@@ -50,6 +53,13 @@ def _lines(outcome: Outcome) -> Iterator[Line]:
     yield from (Line(f"Note: {note}") for note in outcome.notes)
     yield from (Line(f"error: {error}", "red") for error in outcome.errors if str(error) not in shown)
     yield Line(phrases.tally(outcome), "bold")
+
+
+def staged_lines(changes: Iterable[ChangeProgress]) -> Iterator[Line]:
+    for change in changes:
+        yield Line(heading(change), "bold")
+        yield from (Line(f"{'  ' + '   ' * depth}{text}") for depth, text in change_facts(change))
+        yield Line("")
 
 
 def image_lines(pools: Iterable[tuple[str, ImageStanding | None]]) -> Iterator[Line]:

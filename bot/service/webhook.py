@@ -23,7 +23,7 @@ STRANGERS_WAKE_EVERY: Final = 60.0
 BOT_EMAIL: Final = DEFAULT_COMMITTER.email
 _HEADS: Final = "refs/heads/"
 _OWN_BRANCH = re.compile(
-    rf"{_HEADS}poolwarden/(?:roots/[^/]+/)?(?:(?P<holds>holds)|names|(?:drift|images)/.+)"
+    rf"{_HEADS}poolwarden/(?:roots/[^/]+/)?(?:(?P<holds>holds)|names|(?:drift|images|rollback)/.+)"
 )
 _INSIDERS: Final = ("OWNER", "MEMBER", "COLLABORATOR")
 

@@ -41,6 +41,7 @@ class EventKind(StrEnum):
     HELD = "held"
     RELEASED = "released"
     EXPIRED = "expired"
+    APPROVED = "approved"
     REQUESTED = "requested"
 
     PROPOSED = "proposed"

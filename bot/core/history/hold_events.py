@@ -1,4 +1,4 @@
-"""Holds, releases and requests for a revert, from the holds branch or a record's tags."""
+"""Holds, releases, approvals and requests for a revert, from the holds branch or a record's tags."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from bot.core.model.group import Group
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds
 from bot.core.model.state import Record
 from bot.core.observed.hold_tag import HOLD_TAG, tag_holds
+from bot.core.text import listed
 
 
 def hold_events(before: ManualHolds, after: ManualHolds, at: float, by: str = "") -> Iterator[Event]:
@@ -27,6 +28,12 @@ def hold_events(before: ManualHolds, after: ManualHolds, at: float, by: str = ""
             values = ", ".join(f"{name} from {shown(name, live)[0]}" for name, live in request.live.items())
             message = f"{request.by} asked in a comment to revert {values}"
             yield Event(at, pool, EventKind.REQUESTED, message, by=request.by)
+    for key, approval in after.approvals.items():
+        if approval != before.approvals.get(key):
+            commit, _, stage = key.partition(" ")
+            waived = f", although unproved on {listed(approval.waived, 10)}" if approval.waived else ""
+            message = f"{approval.by} approved commit {commit[:10]} for stage {stage}{waived}"
+            yield Event(at, EVERY_POOL, EventKind.APPROVED, message, by=approval.by)
 
 
 def recorded_tags(record: Record | None) -> list[ManualHold]:

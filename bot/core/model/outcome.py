@@ -12,6 +12,7 @@ from bot.core.model.manual_holds import ManualHold
 from bot.core.model.policy import Action
 from bot.core.model.pool import Location, Source
 from bot.core.model.proposal import ProposalLink
+from bot.core.model.stage_progress import ChangeProgress
 from bot.core.model.state import Origin
 from bot.core.values import Value
 
@@ -123,6 +124,8 @@ class Outcome:
     """None if they couldn't be read."""
     unmanaged: Unmanaged | None = None
     """None unless they were asked for."""
+    staged: tuple[ChangeProgress, ...] = ()
+    """The merged changes that are going stage by stage, oldest first."""
     counts: Mapping[Status, int] = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ class AlertKind(StrEnum):
     ERROR = "error"
     BLOCKED = "blocked"
     MISSING = "missing"
+    AWAITING_APPROVAL = "awaiting approval"
     REVERTED = "reverted"
     APPLIED = "applied"
     RECOVERED = "recovered"

@@ -7,8 +7,10 @@ from typing import NamedTuple, Protocol
 from bot.core.model.images import KnownImage
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import Change, Forecast, PoolOutcome
+from bot.core.model.stage_progress import ChangeProgress
 from bot.core.model.state import Report
-from bot.core.ports.wording import Text
+from bot.core.ports.wording import MergeResult, Text
+from bot.core.values import Value
 
 
 class MergeEffect(NamedTuple):
@@ -36,7 +38,27 @@ class ImageUpdate:
     """The forecast has asked the cloud and the cluster."""
 
 
+@dataclass(frozen=True, slots=True)
+class Undoing:
+    """What taking a change back would do to one pool."""
+
+    pool: str
+    values: Mapping[str, tuple[Value, Value]]
+    """By field, Git's value and the one to go back to."""
+    reached: bool = False
+    """The change has got as far as its group."""
+    forecast: Forecast | None = None
+    remark: str = ""
+
+
 class OperatorWording(Protocol):
+    def rollback(
+        self, change: ChangeProgress, undoings: Sequence[Undoing], left_out: Sequence[str]
+    ) -> Text: ...
+
+    def board(self, changes: Sequence[ChangeProgress], results: Sequence[MergeResult]) -> str:
+        """The comment on a merged pull request while its change goes stage by stage."""
+
     def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text: ...
 
     def branch(self, head: str, pool: PoolOutcome | None, effects: Sequence[MergeEffect] | None) -> Text:
@@ -46,7 +68,11 @@ class OperatorWording(Protocol):
         """
 
     def overview(
-        self, reports: Mapping[str, Report], holds: ManualHolds, broken_files: Sequence[str]
+        self,
+        reports: Mapping[str, Report],
+        holds: ManualHolds,
+        broken_files: Sequence[str],
+        changes: Sequence[ChangeProgress] = (),
     ) -> Text:
         """The dashboard. Every hold given applies."""
 

@@ -43,8 +43,8 @@ def approve(
     order = _waiting(open_orders(changes, catalog, holds.approvals), stage, commit)
     wait, before = order.wait(stage), order.approvals.get(stage.name)
     assert wait
-    # The sign-off that a stage asks for can be given early, and then skips nothing.
-    signs_off = stage.approval and before is None and stage.name not in order.change.begun and not wait.stuck
+    # Where a stage asks for approval, giving it early skips nothing, however many people do.
+    signs_off = stage.approval and not wait.stuck
     unproved = {name for name in order.earlier(stage) if not order.has_proved(name)} | order.failures.keys()
     waived = [] if signs_off else sorted(unproved - order.waived(stage))
     approval = Approval(by, now, [*(before.waived if before else ()), *waived])
@@ -54,7 +54,7 @@ def approve(
     if waived:
         message += f" It goes on although it is unproved on {listed(waived, 10)}."
     elif not wait.only_approval:
-        message += f" It still waits, as {wait.reason}. To skip that, approve it again."
+        message += f" It still waits, as {wait.reason}."
     return (
         replace(holds, approvals=kept | {approval_key(change.commit, stage.name): approval}),
         ApprovalOutcome(stage.name, change.commit, change.pull or None, tuple(pools), tuple(waived), message),
@@ -70,9 +70,7 @@ def _stage(catalog: Catalog, name: str) -> Stage:
     if stage := next((each for each in stages if each.name.casefold() == name.casefold()), None):
         return stage
     if not stages:
-        raise PoolwardenError(
-            "poolwarden.yaml names no stages, or can't be read, so nothing waits for approval."
-        )
+        raise PoolwardenError("poolwarden.yaml names no stages, or can't be read, so nothing waits.")
     raise PoolwardenError(
         f"No stage is named {name[:70]!r}. The stages are {listed([s.name for s in stages], 20)}."
     )

@@ -1,13 +1,13 @@
 """Each open change as people see it: in `plan`, `status`, the dashboard and the merged pull request."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bot.core.model.catalog import Catalog
 from bot.core.model.manual_holds import Approval
 from bot.core.model.merged_changes import MergedChange, PartStatus
-from bot.core.model.outcome import PoolOutcome
+from bot.core.model.outcome import Outcome, PoolOutcome
 from bot.core.model.pool import Pool
 from bot.core.model.stage_progress import ChangeProgress, StageProgress, StageStatus
 from bot.core.model.stages import Stage
@@ -20,6 +20,14 @@ def open_orders(
 ) -> list[Order]:
     specs = CatalogIndex(catalog)
     return [order for change in changes if (order := Order(change, specs, approvals)).is_open]
+
+
+def staged_progress(orders: Iterable[Order], pools: Collection[str] = ()) -> tuple[ChangeProgress, ...]:
+    """Of those with any of `pools`, if given. One with no staged pool is shown only once it fails."""
+    chosen = (order for order in orders if not pools or any(name in pools for name in order.change.pools))
+    return tuple(
+        progress_of(order) for order in chosen if order.failures or any(map(order.stage, order.change.pools))
+    )
 
 
 def progress_of(order: Order) -> ChangeProgress:
@@ -71,10 +79,15 @@ def _stage(order: Order, stage: Stage | None, names: Sequence[str]) -> StageProg
     return progress
 
 
-def with_estimates(
+def with_estimates(outcome: Outcome, catalog: Catalog, now: float) -> Outcome:
+    """For an outcome whose pools have their forecasts."""
+    outcomes = {pool.name: pool for pool in outcome.pools}
+    return replace(outcome, staged=tuple(_estimated(each, outcomes, catalog, now) for each in outcome.staged))
+
+
+def _estimated(
     progress: ChangeProgress, outcomes: Mapping[str, PoolOutcome], catalog: Catalog, now: float
 ) -> ChangeProgress:
-    """`outcomes` have their forecasts."""
     pools = {pool.name: pool for pool in catalog.pools}
     stages = (
         _with_estimate(each, outcomes, pools, catalog, now, progress.is_rollback) for each in progress.stages

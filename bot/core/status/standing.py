@@ -16,7 +16,9 @@ from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action, Policy
 from bot.core.model.pool import Pool
+from bot.core.model.stage_progress import ChangeProgress
 from bot.core.model.state import Difference, Origin, Record, Report, ReportedPull, State
+from bot.core.stages.progress import open_orders, staged_progress
 from bot.core.values import Value
 
 UNSEEN: Final = "unseen"
@@ -63,6 +65,7 @@ class Standing:
     """The pools that it doesn't cover."""
     errors: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
+    staged: tuple[ChangeProgress, ...] = ()
 
 
 def pool_names(catalog: Catalog, state: State, holds: ManualHolds) -> set[str]:
@@ -114,6 +117,9 @@ def standing(
         tuple(holds.released) if everything else (),
         tuple(problem for problem in catalog.problems if problem.pool in listed),
         (_DERIVED,) if derived else (),
+        staged_progress(
+            open_orders(state.merged.changes, catalog, holds.approvals), {each.name for each in pools}
+        ),
     )
 
 

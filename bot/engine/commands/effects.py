@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 from bot.core.commands import Command
 from bot.core.durations import format_time
+from bot.core.errors import PoolwardenError
+from bot.core.model.catalog import Catalog
 from bot.core.model.hold_edits import with_hold, without_hold
 from bot.core.model.holds import describe_hold
 from bot.core.model.manual_holds import EVERY_POOL, ManualHold, ManualHolds, RevertRequest
+from bot.core.model.merged_changes import MergedChange
 from bot.core.ports.comments import IssueComment
+from bot.core.stages.approving import approve
 from bot.core.text import listed
 
 
@@ -70,6 +74,23 @@ def release(
         if everything or name in pools
     )
     return Effect(without_hold(holds, pools, now), "\n".join(lines), accepted=bool(held))
+
+
+def give_approval(
+    holds: ManualHolds,
+    comment: IssueComment,
+    command: Command,
+    changes: Sequence[MergedChange],
+    catalog: Catalog,
+    now: float,
+) -> Effect:
+    try:
+        approved, outcome = approve(
+            holds, changes, catalog, command.stage, by=comment.author, now=now, commit=command.commit
+        )
+    except PoolwardenError as error:
+        return Effect(holds, f"Nothing is approved. {error}", accepted=False)
+    return Effect(approved, outcome.message)
 
 
 def request_reverts(holds: ManualHolds, reverts: Mapping[str, Revert], now: float) -> Effect:

@@ -12,15 +12,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Final
 
-from bot.core.commands import Verb, parse_command
+from bot.core.commands import Command, Verb, parse_command
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 from bot.core.model.hold_edits import check_hold
 from bot.core.model.manual_holds import EVERY_POOL, CommandRecord, ManualHolds
+from bot.core.model.merged_changes import MergedChanges
 from bot.core.model.state import Notices
 from bot.core.ports.comments import Comments, IssueComment
 from bot.core.ports.forge import Forge
 from bot.core.ports.repo import Repository, Snapshot
-from bot.engine.commands.effects import Effect, Revert, place_hold, release, request_reverts
+from bot.engine.commands.effects import Effect, Revert, give_approval, place_hold, release, request_reverts
 from bot.engine.commands.places import Place, Places, pools_meant
 from bot.engine.commands.reverts import judge_revert
 from bot.engine.defects import defects_as_errors
@@ -35,8 +36,9 @@ MOST_PER_POLL: Final = 30
 ANSWERED_WITHIN: Final = 60.0
 """After that, the process that ran a command is taken to have died before answering."""
 _USAGE: Final = (
-    "The commands are `/poolwarden hold [POOL] 6h [REASON]`, `/poolwarden release [POOL]` and "
-    "`/poolwarden revert [POOL]`. Write a new comment, as an edited one doesn't run."
+    "The commands are `/poolwarden hold [POOL] 6h [REASON]`, `/poolwarden release [POOL]`, "
+    "`/poolwarden revert [POOL]` and `/poolwarden approve STAGE`. Write a new comment, as an edited one "
+    "doesn't run."
 )
 
 Action = Callable[[ManualHolds], Effect]
@@ -62,6 +64,7 @@ class CommandRunner:
         """By login, why their comments don't count."""
         self._answered: set[int] = set()
         self._next_poll = -math.inf
+        self._stored = MergedChanges()
         self._notes: dict[str, str] = {}
 
     @property
@@ -73,7 +76,7 @@ class CommandRunner:
         now = self._ports.clock.now()
         if now < self._next_poll or not self._takes_commands():
             return False
-        self._next_poll, waiting = now + POLLED_EVERY, []
+        self._next_poll, waiting, self._stored = now + POLLED_EVERY, [], snapshot.state.merged
         try:
             with defects_as_errors():
                 waiting = self._waiting(snapshot, now)
@@ -141,6 +144,8 @@ class CommandRunner:
             if comment.edited:
                 raise PoolwardenError("This comment has been edited.")
             command = parse_command(comment.text)
+            if command.verb is Verb.APPROVE:
+                return self._approval(comment, command, place, now)
             pools = pools_meant(command, place, self._known_pools())
             if command.verb is Verb.HOLD:
                 check_hold(command.seconds, command.reason)
@@ -158,6 +163,22 @@ class CommandRunner:
             return None
         reverts = {name: self._judge(name, comment, place) for name in pools}
         return partial(request_reverts, reverts=reverts, now=now)
+
+    def _approval(self, comment: IssueComment, command: Command, place: Place, now: float) -> Action:
+        if place.drift_pull:
+            raise PoolwardenError("Approve on the pull request that was merged, or on the dashboard.")
+        # As stored, and so as shown: an approval must not override a failure that nobody has been told of.
+        shown = {change.commit: change for change in self._stored.changes}
+        unseen = (each for each in self._decisions.stages.merged.changes if each.commit not in shown)
+        changes = [*shown.values(), *(unseen if place.merged else ())]
+        if place.merged:
+            changes = [change for change in changes if change.pull == comment.number]
+        elif not command.commit:  # Nobody can have meant one that the dashboard didn't show yet.
+            changes = [change for change in changes if int(change.seen_at) <= comment.created_at]
+        catalog = self._decisions.catalog
+        return partial(
+            give_approval, comment=comment, command=command, changes=changes, catalog=catalog, now=now
+        )
 
     def _judge(self, name: str, comment: IssueComment, place: Place) -> Revert:
         if (entry := self._decisions.entries.get(name)) is None:

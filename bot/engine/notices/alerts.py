@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Final, NamedTuple
 
 from bot.core.model.catalog import Catalog
+from bot.core.model.holds import WaitKind
 from bot.core.model.outcome import Status
 from bot.core.model.state import Finished, Notices, Report, State
 from bot.core.ports.alerts import Alert, AlertKind
@@ -54,6 +55,12 @@ def due_alerts(state: State, catalog: Catalog, looked_at: Collection[str]) -> Du
             if alerted.get(key) != report.status:
                 alerted[key] = str(report.status)
                 news.append(_News(kind, key, report.message))
+        elif report.waits_for == WaitKind.APPROVAL:
+            if alerted.get(key) != AlertKind.AWAITING_APPROVAL:
+                alerted[key] = str(AlertKind.AWAITING_APPROVAL)
+                news.append(_News(AlertKind.AWAITING_APPROVAL, key, report.message))
+        elif alerted.get(key) == AlertKind.AWAITING_APPROVAL:
+            del alerted[key]
         elif key in alerted and _has_recovered(alerted[key], report):
             del alerted[key]
             news.append(_News(AlertKind.RECOVERED, key, str(report.status)))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Final
 
 from bot.core.model.catalog import Catalog
+from bot.core.model.holds import WaitKind
 from bot.core.model.manual_holds import EVERY_POOL, ManualHolds
 from bot.core.model.outcome import Status
 from bot.core.model.state import Report
@@ -23,7 +24,11 @@ def listed_reports(catalog: Catalog, reports: Mapping[str, Report]) -> dict[str,
     return {
         name: report
         for name, report in reports.items()
-        if name in active and (report.status in NEED_A_PERSON or report.replaces_nodes or report.hold)
+        if name in active
+        if report.status in NEED_A_PERSON
+        or report.replaces_nodes
+        or report.hold
+        or report.waits_for == WaitKind.GATE
     }
 
 

@@ -12,6 +12,7 @@ from typing import Final
 
 from bot.core.errors import PoolwardenError, TemporaryError
 from bot.core.model.outcome import Outcome, PoolOutcome, Status
+from bot.core.model.stage_progress import ChangeProgress
 from bot.core.model.state import Merge, Notices, Report, State
 from bot.core.ports.forge import Forge, digest
 from bot.core.ports.repo import Commit, Repository, Snapshot, Writer
@@ -67,6 +68,7 @@ class Notifier:
         self._forge = None if options.dry_run else forge
         """Set to None after a temporary failure, so that the rest waits for the next pass."""
         self._notices = Notices()
+        self._changes: Sequence[ChangeProgress] = ()
         self._head: str | None = None
         self._touched: dict[str, Touched] = {}
         self._notes: dict[str, str] = {}
@@ -182,13 +184,25 @@ class Notifier:
             )
             return ()
 
-    def tasks(self, outcome_now: Callable[[], Outcome], *, ending: bool) -> list[NoticeTask]:
+    def tasks(
+        self, outcome_now: Callable[[], Outcome], *, ending: bool, changes: Sequence[ChangeProgress] = ()
+    ) -> list[NoticeTask]:
         """Before the pass is `ending`, the dashboard shows only what `update_reports` has found settled."""
         with_dashboard = not self._options.pools and (ending or self._operator_wording is not None)
         if self._forge is None:
             return []
+        self._changes = changes
+        self._follow_staged()
         comments = list(self._comment_tasks(outcome_now())) if self._notices.merges else []
         return [*comments, *(self._dashboard_tasks(outcome_now) if with_dashboard else ())]
+
+    def _follow_staged(self) -> None:
+        """After a loss of the state, a board that is still needed is kept up."""
+        followed = {merge.number for merge in self._notices.merges}
+        for change in self._changes if not (self._options.pools or self._decisions.unread) else ():
+            if change.pull and change.pull not in followed:
+                for name in (name for stage in change.stages for name in stage.pools):
+                    self.follow(change.pull, name, list(change.values))
 
     def _comment_tasks(self, outcome: Outcome) -> Iterator[NoticeTask]:
         merge_results = MergeResults(self._decisions.catalog, outcome, self._decisions.state)
@@ -196,13 +210,18 @@ class Notifier:
             if self._options.pools and not self._options.pools.issuperset(merge.pools):
                 continue
             results = list(merge_results.results(merge))
-            if merge.told and any(map(self._is_retrying, results)):
-                continue
             statuses, told = {result.status for result in results}, digest(*map(_gist, results))
-            if not statuses & {MergeStatus.BLOCKED, MergeStatus.UNDER_WAY}:
-                yield partial(self._comment, merge, results, None)
+            staged = [change for change in self._changes if change.pull == merge.number]
+            if staged and results and self._operator_wording:
+                told = digest(told, self._operator_wording.board(staged, ()))
+                if told != merge.told and not self._decisions.unread:
+                    yield partial(self._comment, merge, self._operator_wording.board(staged, results), told)
+            elif merge.told and any(map(self._is_retrying, results)):
+                continue
+            elif not statuses & {MergeStatus.BLOCKED, MergeStatus.UNDER_WAY}:
+                yield partial(self._comment, merge, self._wording.merged(results) if results else "", None)
             elif (merge.told or MergeStatus.BLOCKED in statuses) and told != merge.told:
-                yield partial(self._comment, merge, results, told)
+                yield partial(self._comment, merge, self._wording.merged(results), told)
 
     def _is_retrying(self, result: MergeResult) -> bool:
         report = self._reports.get(result.name)
@@ -210,17 +229,14 @@ class Notifier:
             result.status is MergeStatus.UNDER_WAY and report is not None and report.status == Status.BLOCKED
         )
 
-    def _comment(
-        self, merge: Merge, results: Sequence[MergeResult], told: str | None, writer: Writer, _: object
-    ) -> None:
+    def _comment(self, merge: Merge, text: str, told: str | None, writer: Writer, _: object) -> None:
         """`told` is a digest of what it says, or None for the final comment."""
         if self._forge is None:
             return
         writer.check()
         try:
-            if results:
-                key = f"merged/{self._repository.root}"
-                self._forge.ensure_comment(merge.number, key, self._wording.merged(results))
+            if text:
+                self._forge.ensure_comment(merge.number, f"merged/{self._repository.root}", text)
         except PoolwardenError as error:
             self._notes[str(merge.number)] = f"Pull request {merge.number} didn't get its comment: {error}"
             if isinstance(error, TemporaryError):
@@ -258,8 +274,8 @@ class Notifier:
         reports = listed_reports(catalog, self._reports)
         holds = listed_holds(self._decisions.manual_holds, self._clock.now())
         return (
-            self._operator_wording.overview(reports, holds, files)
-            if reports or holds.pools or files
+            self._operator_wording.overview(reports, holds, files, self._changes)
+            if reports or holds.pools or files or self._changes
             else closed
         )
 

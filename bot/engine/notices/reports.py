@@ -70,6 +70,8 @@ def _report(pool: PoolOutcome, entry: PoolEntry | None, last: Report | None, now
     report = Report(
         str(status), now, message[:LONGEST_MESSAGE], _differences(pool, entry), _pull(pool), pool.hold
     )
+    if status is Status.PENDING and entry and entry.decision.wait_kind:
+        report = replace(report, waits_for=str(entry.decision.wait_kind))
     if rolling:
         replacing = entry is not None and entry.situation is not None and entry.situation.binding.successor
         report = replace(report, replaces_nodes=bool(pool.stale_nodes or replacing))

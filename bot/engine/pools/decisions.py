@@ -134,7 +134,8 @@ class PoolDecisions:
         """As last decided, with those whose gate may open or whose soak ends while the pass waits."""
         moving, now = self._moving, self._ports.clock.now()
         if now < self._deadline:
-            moving = moving | self._troubled | self.stages.soaked_by(self._deadline)
+            soaking = self.stages.soaked_by(self._deadline) & self._entries.keys()
+            moving = moving | self._troubled | {key for key in soaking if not self._entries[key].hold}
         return moving & self._entries.keys()
 
     @property
@@ -300,7 +301,7 @@ class PoolDecisions:
         self._note_failures(failed)
         for key, pool in reader.pending.items():
             self._entries[key] = self._while_pending(key, pool)
-        self.stages.observe(self._observed, self.pending)
+        self.stages.observe(self._observed, self.unread)
         self._observed = {}
 
     def _while_pending(self, key: str, pool: Pool) -> PoolEntry:

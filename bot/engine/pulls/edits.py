@@ -32,6 +32,8 @@ from bot.engine.wiring import Ports
 
 NAMES_TOPIC: Final = "names"
 DRIFT_TOPIC: Final = "drift/"
+MOST_CHECKED: Final = 20
+"""The pools of one proposal whose forecast may cost requests."""
 RESUMES: Final = "This drift has paused a rollout, and merging resumes it."
 
 

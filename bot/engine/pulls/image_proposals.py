@@ -18,12 +18,10 @@ from bot.core.values import digest
 from bot.engine.defects import defects_as_errors
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
 from bot.engine.pools.images import ImageLookups
-from bot.engine.pulls.edits import MergeForecasts, as_decided, edit_pools
+from bot.engine.pulls.edits import MOST_CHECKED, MergeForecasts, as_decided, edit_pools
 from bot.engine.wiring import Ports
 
 IMAGES_TOPIC: Final = "images/"
-MOST_CHECKED: Final = 20
-"""The pools of one proposal whose forecast may cost requests."""
 _LONGEST_SLUG: Final = 80
 
 Declined = Callable[[Collection[str]], Mapping[str, Mapping[str, ProposalLink]]]

@@ -17,6 +17,7 @@ from bot.engine.pools.images import ImageLookups
 from bot.engine.pulls.branch_effects import BranchEffects
 from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC, Edits, MergeForecasts, gather_edits
 from bot.engine.pulls.image_proposals import IMAGES_TOPIC, ImageEdits, ImageProposals
+from bot.engine.pulls.rollback_proposals import ROLLBACK_TOPIC, RollbackEdits, RollbackProposals
 from bot.engine.pulls.rules import kept_fields
 from bot.engine.pulls.sync import PullRequestSync, SyncPlan
 from bot.engine.wiring import OperatorPorts, Options, Ports
@@ -52,6 +53,10 @@ class SpecWriter:
             if operator and lookups and not options.pools
             else None
         )
+        self._rollback_proposals = (
+            RollbackProposals(ports, decisions, operator.wording) if operator and not options.pools else None
+        )
+        self._rollbacks = RollbackEdits()
         self._declined: dict[str, dict[str, ProposalLink]] = {}
         self.image_edits = ImageEdits()
         self._protected = False
@@ -67,6 +72,10 @@ class SpecWriter:
     @property
     def links(self) -> Mapping[str, ProposalLink]:
         return self.plan.links if self.plan else {}
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._rollbacks.notes, *self.image_edits.notes]
 
     @property
     def has_work(self) -> bool:
@@ -107,7 +116,10 @@ class SpecWriter:
         self.edits = gather_edits(decisions, snapshot.tree, self._ports.specs, self._wording, self._forecasts)
         if self._image_proposals:
             self.image_edits = self._image_proposals.gather(snapshot.tree, self._declined_images)
-        wanted = (*self.edits.proposals, *self.image_edits.proposals)
+        if self._rollback_proposals:
+            self._rollbacks = self._rollback_proposals.gather(snapshot.tree)
+        # A rollback comes first, so that maxNewPerPass never holds it behind drift.
+        wanted = (*self._rollbacks.proposals, *self.edits.proposals, *self.image_edits.proposals)
         obsolete = frozenset(topic for topic in snapshot.branches if self._is_obsolete(topic))
         edited = self._sync.edited_heads(snapshot)
         inputs, last = _PlanInputs(snapshot.commit, wanted, obsolete, edited), self._planned_for
@@ -178,6 +190,11 @@ class SpecWriter:
         decisions, selected = self._decisions, self._options.pools
         if any(proposal.topic == topic for proposal in self.edits.proposals):
             return False
+        if topic.startswith(ROLLBACK_TOPIC):
+            is_wanted = any(proposal.topic == topic for proposal in self._rollbacks.proposals)
+            return bool(self._rollback_proposals) and not (
+                is_wanted or decisions.catalog.problems or decisions.unread
+            )
         if topic.startswith(IMAGES_TOPIC):
             return self.image_edits.is_obsolete(topic)
         if topic == NAMES_TOPIC:

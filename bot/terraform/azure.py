@@ -4,12 +4,14 @@ import re
 from dataclasses import replace
 from typing import Final
 
-from bot.core.model.fields import COUNT, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
+from bot.core.model.fields import COUNT, IMAGE, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
 from bot.core.model.pool import Location, Provider
 from bot.core.terraform.model import AUTOSCALER, TAGS, UNKNOWN, Reading, TerraformGroup
 from bot.terraform.resources import Resource, Resources, flag, mapping, name_set, names, number, string
 
 AUTOSCALE_SETTING: Final = "azurerm_monitor_autoscale_setting"
+_IMAGE_ID: Final = "source_image_id"
+_IMAGE_REFERENCE: Final = "source_image_reference"
 
 _SETTINGS: Final = {
     "availabilityZones": ("zones", name_set),
@@ -70,9 +72,25 @@ def rotations(before: Resource | None, after: Resource | None) -> tuple[str, ...
     """For these, azurerm plans an update, and then goes through temporary_name_for_rotation."""
     if not (before and after and after.type.startswith("azurerm_kubernetes_cluster")):
         return ()
-    within = "" if after.type.endswith("_node_pool") else "default_node_pool[0]."
-    paths = (within + each for each in _ROTATED_FOR)
+    paths = (_pool_path(after) + each for each in _ROTATED_FOR)
     return tuple(path for path in paths if (before.get(path) or None) != (after.get(path) or None))
+
+
+def agent_pool_image(pool: Resource, before: Resource | None = None) -> Reading:
+    """`before` is the pool ahead of an update. AKS takes its newest image with a new version or OS."""
+    within = _pool_path(pool)
+    for path in (f"{within}orchestrator_version", f"{within}os_sku"):
+        new = pool.get(path)
+        # Giving 1.33 to a pool that runs 1.33.2 upgrades nothing.
+        if before and new and not f"{before.get(path)}.".startswith(f"{new}."):
+            return pool.holding(path, UNKNOWN)
+    path = f"{within}node_image_version"
+    image = pool.reading(path, string) if pool.has(path) else pool.holding(path, UNKNOWN)
+    return replace(image, basis=[pool.text(path)], read_only=True)
+
+
+def _pool_path(resource: Resource) -> str:
+    return "" if resource.type.endswith("_node_pool") else "default_node_pool[0]."
 
 
 def id_part(resource_id: str | None, kind: str) -> str | None:
@@ -92,6 +110,7 @@ def scale_set(resource: Resource, others: Resources) -> TerraformGroup:
         {
             SKU: _sizes(resource),
             SUBNETS: resource.reading(_subnet_path(resource), names),
+            IMAGE: replace(_source_image(resource), rivals=(_IMAGE_ID, _IMAGE_REFERENCE)),
             COUNT: resource.reading("instances", number),
             **(_setting_bounds(setting) if setting else _tag_bounds(tags)),
             TAGS: tags,
@@ -167,6 +186,7 @@ def _agent_pool(resource: Resource, location: Location, within: str) -> Terrafor
         {
             SKU: resource.reading(f"{within}vm_size", names),
             SUBNETS: resource.reading(f"{within}vnet_subnet_id", names),
+            IMAGE: agent_pool_image(resource),
             COUNT: resource.reading(f"{within}node_count", number),
             **bounds,
             AUTOSCALER: autoscaler,
@@ -192,6 +212,15 @@ def _sizes(resource: Resource) -> Reading:
     return resource.holding(
         "sku_profile", names([resource.get(f"{each}.name") for each in blocks] or older) or UNKNOWN
     )
+
+
+def _source_image(resource: Resource) -> Reading:
+    if resource.get(_IMAGE_ID) or not resource.get(_IMAGE_REFERENCE):
+        return resource.reading(_IMAGE_ID, string)
+    parts = [
+        resource.text(f"{_IMAGE_REFERENCE}[0].{key}") for key in ("publisher", "offer", "sku", "version")
+    ]
+    return resource.holding(_IMAGE_REFERENCE, ":".join(map(str, parts)) if all(parts) else UNKNOWN)
 
 
 def _subnet_path(resource: Resource) -> str:

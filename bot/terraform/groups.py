@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Final
 
+from bot.core.model.fields import IMAGE
+from bot.core.model.pool import Provider
 from bot.core.terraform.model import GroupChange, TerraformGroup
 from bot.terraform import aws, azure
 from bot.terraform.configuration import Configured
@@ -55,7 +57,7 @@ def changes_in(plan: Plan, *, groups_only: bool = False) -> list[GroupChange]:
             changes.append(
                 GroupChange(
                     read(before, now) if before else None,
-                    read(aws.as_applied(before, after), then) if after else None,
+                    _as_applied(before, after, then) if after else None,
                     deletes="delete" in actions,
                     creates="create" in actions,
                     lost=lost.get(either.address),
@@ -66,6 +68,18 @@ def changes_in(plan: Plan, *, groups_only: bool = False) -> list[GroupChange]:
         elif either and either.type == azure.AUTOSCALE_SETTING and not groups_only:
             changes += _lone_setting(either, before, after, entry.change.actions, now)
     return changes
+
+
+def _as_applied(before: Resource | None, after: Resource, others: Resources) -> TerraformGroup:
+    """EKS and AKS change the image with some updates whose plan doesn't say so."""
+    group = READERS[after.type](aws.as_applied(before, after), others)
+    if group.location.provider is Provider.EKS:
+        image = aws.node_group_image(after, others, before)
+    elif group.location.provider is Provider.AKS:
+        image = azure.agent_pool_image(after, before)
+    else:
+        return group
+    return replace(group, readings={**group.readings, IMAGE: image})
 
 
 def _lone_setting(

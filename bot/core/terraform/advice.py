@@ -77,7 +77,8 @@ def _written(pool: Pool, group: TerraformGroup) -> Iterator[Attribute]:
         fields.add(TAGS)
     for name in fields & group.readings.keys():
         reading = group.readings[name]
-        yield reading.attribute
+        if not reading.read_only:
+            yield reading.attribute
         yield from (Attribute(reading.attribute.address, path) for path in reading.rivals)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bot.core.compare.drift import named_part
-from bot.core.model.fields import COUNT, MAX, MIN, field_named, is_setting, same
+from bot.core.model.fields import COUNT, IMAGE, MAX, MIN, field_named, is_setting, same
 from bot.core.model.policy import Action, Policy
 from bot.core.model.pool import Pool
 from bot.core.observed.marks import PREFIX, own_tags
@@ -172,7 +172,7 @@ def _against_count(pool: Pool, name: str, new: Reading) -> str | None:
 
 def _finding(pool: Pool, old: Reading | None, new: Reading, message: str, field: str) -> Finding:
     """If the group still points at the same resource, it is that one which has changed."""
-    elsewhere = old and old.through == new.through and new.value is not UNKNOWN
+    elsewhere = old and old.through == new.through and (new.value is not UNKNOWN or field == IMAGE)
     address, path = new.through if elsewhere and new.through else new.attribute
     return Finding(pool.name, pool.source, address, Effect.CHANGE, message, path, field)
 

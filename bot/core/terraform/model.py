@@ -49,6 +49,8 @@ class Reading:
     """Where the value is, if `attribute` only points at another resource."""
     rivals: tuple[str, ...] = ()
     """Other attributes of that resource, which the bot may use in this one's place."""
+    read_only: bool = False
+    """The provider only reports it, so an apply never restores it."""
 
 
 @dataclass(frozen=True, slots=True)

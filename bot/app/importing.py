@@ -7,16 +7,18 @@ from typing import Final, TypeVar
 
 from bot.app.adapters import Adapters, SystemClock
 from bot.app.adoption import GroupFilter, pools_by_group, skip_reasons
-from bot.app.listing import Listings, failures_in, groups_in, list_groups
+from bot.app.listing import Listings, failures_in, groups_in, list_groups, read_again
 from bot.app.spec_importer import Candidate, Imported, SpecImporter
 from bot.app.terraform_signs import terraform_sign
 from bot.core.errors import PoolwardenError
+from bot.core.model.fields import IMAGE, with_values
 from bot.core.model.group import Group
 from bot.core.model.pool import Location, Pool, Provider
 from bot.core.model.providers import with_account
 from bot.core.ports.wording import Progress
 from bot.core.text import counted, listed
 from bot.engine.pools.observer import Observer
+from bot.engine.wiring import Ports
 from bot.specs.document import Data, Document
 from bot.specs.location_schema import AwsBlock, AzureBlock
 from bot.specs.section import SectionT, validate
@@ -36,7 +38,7 @@ class Discovery:
     candidates: Sequence[Candidate]
     """Those that match the filter."""
     failures: Sequence[str]
-    """One for each location that couldn't be listed."""
+    """One for each location that couldn't be listed, or whose images couldn't be read."""
 
 
 def aws_locations(regions: Sequence[str], role_arns: Sequence[str]) -> list[Location]:
@@ -95,7 +97,32 @@ def discover(
     candidates = [
         Candidate(group, observe=_why_observed(group), skip=reasons.get(group.id)) for group in groups
     ]
-    return Discovery(len(found), candidates, failures_in(listings))
+    failures = failures_in(listings)
+    if writer.options.image:
+        candidates, unread = with_images(ports, candidates)
+        failures += unread
+    return Discovery(len(found), candidates, failures)
+
+
+def with_images(ports: Ports, candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[str]]:
+    """Also gives the failures. Their groups are skipped, as a second run wouldn't add to a spec."""
+    ports.progress.phase("Reading the images")
+    read = read_again(ports, [each.group for each in candidates if not each.skip], frozenset({IMAGE}))
+    completed, failures = [], []
+    for each in candidates:
+        group = read.get(each.group.id)
+        if each.skip:
+            completed.append(each)
+        elif group is None:
+            completed.append(each._replace(skip="it was deleted during the import"))
+        elif isinstance(group, PoolwardenError):
+            completed.append(each._replace(skip="its image can't be read"))
+            failures.append(f"The images in {with_account(each.group.location, None)} can't be read: {group}")
+        else:
+            image = group.extra.get(IMAGE)
+            reason = None if image else "the cloud doesn't show one exact image for the group's new nodes."
+            completed.append(each._replace(group=with_values(group, {IMAGE: image}), why_no_image=reason))
+    return completed, list(dict.fromkeys(failures))
 
 
 def _without_strays(listings: Listings) -> Listings:

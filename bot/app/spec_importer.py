@@ -41,6 +41,7 @@ class SpecOptions:
     context: str | None = None
     settings: bool = False
     dry_run: bool = False
+    image: bool = False
 
 
 class Candidate(NamedTuple):
@@ -51,6 +52,8 @@ class Candidate(NamedTuple):
     """Why it gets `policy: observe`, whatever --policy says. A sentence."""
     skip: str | None = None
     """Why it gets no spec."""
+    why_no_image: str | None = None
+    """Why --image can't write one for it."""
 
 
 class Imported(NamedTuple):
@@ -96,9 +99,11 @@ class SpecImporter:
         taken = {file.name.lower() for file in (checkout.folder / self._folder).glob("*")}
         header = schema_line(len(self._folder.parts)) if (checkout.folder / SCHEMA_FILE).is_file() else ""
         yield from (Skipped(each.group, each.skip) for each in candidates if each.skip)
-        for group, comment, observe, _ in wanted:
+        for group, comment, observe, _, why_no_image in wanted:
             name = names[group.id]
-            extras = Extras(comment, observe, self._policy, contexts.get(group.id), self.options.settings)
+            extras = Extras(
+                comment, observe, self._policy, contexts.get(group.id), self.options.settings, why_no_image
+            )
             try:
                 text = spec_from_group(name, group, extras)
             except ValueError as reason:

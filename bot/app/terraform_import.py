@@ -9,10 +9,11 @@ from bot.app.adoption import GroupFilter, skip_reasons
 from bot.app.importing import aws_locations
 from bot.app.spec_importer import Candidate, Imported, Skipped, SpecImporter
 from bot.app.terraform_check import ADDRESS_COMMENT, load
+from bot.app.terraform_images import exact_image, why_no_image
 from bot.clouds.aws import traits
 from bot.clouds.azure import ownership
 from bot.core.errors import PoolwardenError
-from bot.core.model.fields import FIELDS, is_setting, with_values
+from bot.core.model.fields import FIELDS, IMAGE, field_named, is_setting, with_values
 from bot.core.model.group import POOL_TAG, Group
 from bot.core.model.pool import Pool, Provider
 from bot.core.model.providers import PROVIDERS, group_identity
@@ -90,7 +91,15 @@ class TerraformImport:
                 skip = f"{other} holds it too"
             elif self._writer.options.settings:
                 skip = skip or _why_no_settings(group)
-            yield Candidate(group, ADDRESS_COMMENT + group.id, None if self._take_over else _OBSERVE, skip)
+            candidate = Candidate(
+                group, ADDRESS_COMMENT + group.id, None if self._take_over else _OBSERVE, skip
+            )
+            if self._writer.options.image:
+                candidate = candidate._replace(
+                    group=with_values(group, {IMAGE: exact_image(held)}),
+                    why_no_image=why_no_image(held, group),
+                )
+            yield candidate
 
 
 def _by_account(role_arns: Sequence[str]) -> dict[str | None, str]:
@@ -127,7 +136,10 @@ def _as_group(held: TerraformGroup, roles: Mapping[str | None, str]) -> Group:
     values = {
         name: reading.value
         for name, reading in held.readings.items()
-        if (name in FIELDS or is_setting(name)) and reading.value is not UNKNOWN and not reading.sensitive
+        if (name in FIELDS or is_setting(name))
+        and not field_named(name).on_request
+        and reading.value is not UNKNOWN
+        and not reading.sensitive
     }
     tags = held.tags
     if TAGS in held.readings and held.readings[TAGS].sensitive:  # These two would name the pool.

@@ -53,6 +53,7 @@ ContextOption = Annotated[
 SettingsOption = Annotated[
     bool, typer.Option("--settings", help="Also manage EKS and AKS labels, taints, zones and version.")
 ]
+ImageOption = Annotated[bool, typer.Option("--image", help="Also manage the image that the nodes boot from.")]
 
 
 @app.command()
@@ -74,12 +75,13 @@ def aws(
     policy: PolicyOption = None,
     context: ContextOption = None,
     settings: SettingsOption = False,
+    image: ImageOption = False,
 ) -> None:
     """Import Auto Scaling groups and EKS node groups."""
     from bot.app.importing import aws_locations
     from bot.app.spec_importer import SpecImporter, SpecOptions
 
-    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run, image))
     _import(aws_locations(_each(region), _each(role_arn)), names or (), tags or (), writer)
 
 
@@ -101,12 +103,13 @@ def azure(
     policy: PolicyOption = None,
     context: ContextOption = None,
     settings: SettingsOption = False,
+    image: ImageOption = False,
 ) -> None:
     """Import scale sets and AKS agent pools."""
     from bot.app.importing import azure_locations
     from bot.app.spec_importer import SpecImporter, SpecOptions
 
-    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run, image))
     _import(azure_locations(_each(subscription), _each(resource_group)), names or (), tags or (), writer)
 
 

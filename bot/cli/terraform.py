@@ -50,13 +50,14 @@ def import_terraform(
     policy: importing.PolicyOption = None,
     context: importing.ContextOption = None,
     settings: importing.SettingsOption = False,
+    image: importing.ImageOption = False,
 ) -> None:
     """Import the groups of a Terraform or OpenTofu state, offline. They are only observed by default."""
     from bot.app.adoption import GroupFilter
     from bot.app.spec_importer import SpecImporter, SpecOptions
     from bot.app.terraform_import import TerraformImport
 
-    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run))
+    writer = SpecImporter(path, root, SpecOptions(prefix, into, policy, context, settings, dry_run, image))
     job = TerraformImport(
         file, writer, GroupFilter(names or (), tags or ()), role_arns or (), take_over=take_over
     )

@@ -1,11 +1,11 @@
 """A live group as a short, commented spec that is in sync with it as written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 from bot.core.compare.drift import stale_nodes
-from bot.core.model.fields import SKU, Field, as_names, node_fields
+from bot.core.model.fields import FIELDS, IMAGE, SKU, Field, as_names, node_fields
 from bot.core.model.group import Group, Operation
 from bot.core.model.pool import Location
 from bot.core.model.providers import PROVIDERS
@@ -27,6 +27,8 @@ class Extras:
     policy: str | None = None
     context: str | None = None
     settings: bool = False
+    why_no_image: str | None = None
+    """Leaves the image out, with this reason. Each of its lines becomes a comment."""
 
 
 _NO_EXTRAS: Final = Extras()
@@ -35,6 +37,17 @@ _LONGEST_COMMENT: Final = 2000
 
 def spec_from_group(name: str, group: Group, extras: Extras = _NO_EXTRAS) -> str:
     """Raises ValueError, with the reason, for a group that no spec can name."""
+    try:
+        return _checked_spec(name, group, extras)
+    except ValueError:
+        if not (image := FIELDS[IMAGE].read(group)):
+            raise
+    # If the image wasn't the fault, this raises again.
+    reason = f"{' '.join(str(image).split())} isn't an exact image that a spec can hold."
+    return _checked_spec(name, group, replace(extras, why_no_image=reason))
+
+
+def _checked_spec(name: str, group: Group, extras: Extras) -> str:
     fields = (field for field in node_fields() if field.name in group.extra or not field.on_request)
     lines = [
         *([_comment(extras.comment)] if extras.comment else ()),
@@ -44,7 +57,7 @@ def spec_from_group(name: str, group: Group, extras: Extras = _NO_EXTRAS) -> str
         *_location(group.location),
         *(_settings(group) if extras.settings else ()),
         f"cloudName: {render(group.name)}",
-        *(line for field in fields for line in _node_field(field, group)),
+        *(line for field in fields for line in _node_field(field, group, extras)),
         *_count(group),
         *_policy(group, extras),
         *_cluster(group, extras.context),
@@ -86,8 +99,11 @@ def _settings(group: Group) -> Iterator[str]:
             yield f"    {key}: {render(value)}"
 
 
-def _node_field(field: Field, group: Group) -> Iterator[str]:
+def _node_field(field: Field, group: Group, extras: Extras) -> Iterator[str]:
     key, value = field.name, field.read(group)
+    if key == IMAGE and extras.why_no_image:
+        yield from map(_comment, f"{key} is left out, so unmanaged: {extras.why_no_image}".split("\n"))
+        return
     names = as_names(value)
     if not names:
         yield _comment(f"{key} is left out, so unmanaged: the group names none.")

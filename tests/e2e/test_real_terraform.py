@@ -118,7 +118,7 @@ def test_the_printed_advice_ends_the_fight_with_terraform(rig, moto, tofu):
         "removed.tf", snippet(advice, "Delete the resource block of module.app.aws_autoscaling_group.handed")
     )
     tofu.write("members.tf", members(other="staying"))
-    tofu.run(*shlex.split(snippet(advice, "Take these out"))[1:])
+    tofu.run(*shlex.split(snippet(advice, "Run this, and change"))[1:])
 
     assert "0 added, 0 changed, 0 destroyed" in tofu.run("apply", "-auto-approve")
     following = tofu.plan("following.json")

@@ -133,3 +133,13 @@ def test_the_printed_advice_ends_the_fight_with_terraform(rig, moto, tofu):
     assert [(pool["status"], pool["live"]["sku"], pool["live"]["count"]) for pool in after] == [
         ("synced", ["c5.large"], 2)
     ] * 3
+
+    # The shared group still follows the template, now through the bot's mixed instances policy.
+    printed = poolwarden("import", "terraform", state, "--image", "--dry-run", "--path", tree).stdout
+    assert f"\nimage: {moto.image()}\n" in printed
+    with (tree / "pools/shared.yaml").open("a") as spec:
+        spec.write(f"image: {moto.image()}\n")
+    tofu.write("main.tf", TEMPLATE % ("ami-0123abcd", SECRET) + call)
+    said = poolwarden("check", "terraform", tofu.plan("patching.json"), "--path", tree, code=2).stdout
+    assert "aws_launch_template.base: image_id: for pool shared, the plan would set image to ami-0123" in said
+    assert "1 conflict with" in said

@@ -118,7 +118,7 @@ def test_the_printed_advice_ends_the_fight_with_terraform(rig, moto, tofu):
         "removed.tf", snippet(advice, "Delete the resource block of module.app.aws_autoscaling_group.handed")
     )
     tofu.write("members.tf", members(other="staying"))
-    tofu.run(*shlex.split(snippet(advice, "Run this"))[1:])
+    tofu.run(*shlex.split(snippet(advice, "Run this, and change"))[1:])
 
     assert "0 added, 0 changed, 0 destroyed" in tofu.run("apply", "-auto-approve")
     following = tofu.plan("following.json")
@@ -133,3 +133,13 @@ def test_the_printed_advice_ends_the_fight_with_terraform(rig, moto, tofu):
     assert [(pool["status"], pool["live"]["sku"], pool["live"]["count"]) for pool in after] == [
         ("synced", ["c5.large"], 2)
     ] * 3
+
+    # The shared group still follows the template, now through the bot's mixed instances policy.
+    printed = poolwarden("import", "terraform", state, "--image", "--dry-run", "--path", tree).stdout
+    assert f"\nimage: {moto.image()}\n" in printed
+    with (tree / "pools/shared.yaml").open("a") as spec:
+        spec.write(f"image: {moto.image()}\n")
+    tofu.write("main.tf", TEMPLATE % ("ami-0123abcd", SECRET) + call)
+    said = poolwarden("check", "terraform", tofu.plan("patching.json"), "--path", tree, code=2).stdout
+    assert "aws_launch_template.base: image_id: for pool shared, the plan would set image to ami-0123" in said
+    assert "1 conflict with" in said

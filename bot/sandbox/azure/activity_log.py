@@ -146,6 +146,7 @@ class ActivityLog:
             return
         count, bounds, model = group.desired, (group.min, group.max), _model(group)
         stored = group.count if isinstance(group, SimAgentPool) else count
+        image = group.node_image if isinstance(group, SimAgentPool) else None
         yield
         if group.deleting:
             return
@@ -155,6 +156,10 @@ class ActivityLog:
             direct = actor.tool is Tool.AUTOSCALER or group.count == stored
             if remodelled or rebound or (resized and not direct):
                 self._write(group.view()["id"], f"{CLUSTERS}/agentPools", _caller(actor), group.view())
+            if group.node_image != image:
+                action = f"{CLUSTERS}/agentPools/upgradeNodeImageVersion/action"
+                operation = AsyncOperation("Upgrading", self._fleet.clock.now() + DURATION)
+                self.record(group.view()["id"], action, _caller(actor), operation=operation)
             if resized:
                 own = _identity(group.aks.id) if actor.tool is Tool.AUTOSCALER else _caller(actor)
                 self._resize(group, own if direct else _application("AKS", _AKS))

@@ -6,7 +6,9 @@ from typing import Any, Final
 
 from bot.core.model.pods import Taint
 from bot.sandbox.azure.arm import AsyncOperation, Json, WriteBucket, resource_id, subnet_id
+from bot.sandbox.azure.images import node_image_id, numbers, reference_to
 from bot.sandbox.azure.scale_set import SimScaleSet
+from bot.sandbox.azure.sizes import SIZES
 from bot.sandbox.azure.views import default_properties
 from bot.sandbox.fleet import Cause, Fleet, Machine
 
@@ -14,6 +16,11 @@ CLUSTERS: Final = "Microsoft.ContainerService/managedClusters"
 NAME_LABEL: Final = "kubernetes.azure.com/agentpool"
 SPOT_TAINT: Final = Taint("kubernetes.azure.com/scalesetpriority", "spot")
 REIMAGING_TAKES: Final = 300.0
+ROLLBACK_WITHIN: Final = 7 * 86_400.0
+UPGRADE_ERROR: Final = {
+    "code": "UpgradeFailed",
+    "message": "Drain of a node did not complete: a disruption budget blocks an eviction.",
+}
 
 DEFAULTS: Final[Json] = {
     "enableFIPS": False,
@@ -94,7 +101,15 @@ class SimAgentPool(SimScaleSet):
 
     drains_on_delete = True
 
-    def __init__(self, fleet: Fleet, name: str, aks: SimAksCluster, settings: Json, **group: Any) -> None:
+    def __init__(
+        self,
+        fleet: Fleet,
+        name: str,
+        aks: SimAksCluster,
+        settings: Json,
+        image: str | None = None,
+        **group: Any,
+    ) -> None:
         self.aks = aks
         self.settings = DEFAULTS | settings
         """By the service's own property names."""
@@ -112,6 +127,11 @@ class SimAgentPool(SimScaleSet):
         self._surge = 0
         self.reimaged: list[Sequence[Machine]] = []
         """The machines of each batch of an upgrade."""
+        self.upgrade_fails_after: int | None = None
+        """While it is set, an upgrade fails after this many batches, and leaves its surge nodes."""
+        self.earlier_images: dict[str, float] = {}
+        """When the pool left each."""
+        self._reimaging: list[tuple[float, Machine]] = []
         self._serial = 10_000_000 + len(aks.members)
         self.own_network = not group["subnets"]
         """AKS made the network, and doesn't name the subnet."""
@@ -128,6 +148,8 @@ class SimAgentPool(SimScaleSet):
             **group,
         )
         self.writes = WriteBucket(fleet.clock, 20, 60)
+        self.node_image = image or self.latest_image
+        self.take_image(self.node_image)
         self.relabel()
         aks.members.append(self)
 
@@ -157,6 +179,40 @@ class SimAgentPool(SimScaleSet):
         """As AKS has it."""
         return self.desired if self.stale_count is None else self.stale_count
 
+    @property
+    def latest_image(self) -> str:
+        size = SIZES.get(self.sku[0].lower())
+        return self.images.node_image(self.settings["osType"], size.architecture if size else "x64")
+
+    @property
+    def recent_images(self) -> list[str]:
+        """Those that it can roll back to."""
+        since = self.fleet.clock.now() - ROLLBACK_WITHIN
+        return [image for image, left_at in self.earlier_images.items() if left_at > since]
+
+    def launch_image(self, sku: str) -> str | None:
+        return self.node_image
+
+    def note_image(self, machine: Machine) -> None:
+        machine.image = self.node_image
+        machine.details["reference"] = reference_to(node_image_id(self.node_image))
+        machine.details["version"] = self.node_image.rpartition("-")[2]
+
+    def take_image(self, image: str) -> None:
+        if image != self.node_image:
+            self.earlier_images[self.node_image] = self.fleet.clock.now()
+        self.node_image = image
+        super().take_image(node_image_id(image))
+
+    def set_image(self, image: str) -> None:
+        """An upgrade that is over at once. An image that is newer than AKS's latest becomes the latest."""
+        with self.console():
+            if numbers(image.rpartition("-")[2]) > numbers(self.latest_image.rpartition("-")[2]):
+                self.images.publish_node_image(image)
+            self.take_image(image)
+            for machine in self.active:
+                self.note_image(machine)
+
     def stop(self) -> None:
         with self.console():
             self.stopped, self._count_at_stop, self.desired = True, self.desired, 0
@@ -177,18 +233,41 @@ class SimAgentPool(SimScaleSet):
             self.operation = AsyncOperation(state, self._surge_until + self.fleet.shutdown_delay)
             self.desired += surge
 
-    def reimage(self) -> AsyncOperation:
-        """What a new version starts: every machine is built again, as many at once as there are to spare."""
-        machines, limits = self.active, self.settings.get("upgradeSettings", {})
+    def reimage(self, image: str | None = None) -> AsyncOperation:
+        """Build machines again, as many at once as there are to spare. The pool shows the image at once.
+
+        A new version takes every machine to the latest image. Given an image, only those on another go.
+        """
+        self.take_image(image or self.latest_image)
+        self.desired, self.stale_count = self.count, None  # Every operation goes by AKS's own count.
+        machines = [machine for machine in self.active if image is None or machine.image != image]
+        limits, now = self.settings.get("upgradeSettings", {}), self.fleet.clock.now()
         surge = 0 if self.spot else _nodes(limits.get("maxSurge", "10%"), len(machines))
         batch = surge + _nodes(limits.get("maxUnavailable", "100%" if self.spot else "0"), len(machines))
         batches = [machines[start : start + batch] for start in range(0, len(machines), batch or 1)]
-        self.reimaged += batches
-        self.upgrade(REIMAGING_TAKES * len(batches), surge=surge)
+        done, fails = batches[: self.upgrade_fails_after], self.upgrade_fails_after is not None
+        self.reimaged += done
+        self._reimaging = [
+            (now + REIMAGING_TAKES * number, machine)
+            for number, each in enumerate(done, 1)
+            for machine in each
+        ]
+        by_hand, self._in_console = self._in_console, True  # The log mustn't blame a person for the surge.
+        self.upgrade(
+            REIMAGING_TAKES * (len(done) + fails),
+            "UpgradingNodeImageVersion" if image else "Upgrading",
+            surge,
+        )
+        self._in_console = by_hand
         assert self.operation is not None
+        if fails:
+            self.operation.error, self._surge_until = UPGRADE_ERROR, None
+            self.stale_count = self.desired - surge
         return self.operation
 
     def act(self) -> None:
+        while self._reimaging and self._reimaging[0][0] <= self.fleet.clock.now():
+            self.note_image(self._reimaging.pop(0)[1])
         if self._surge_until is not None and self._surge_until <= self.fleet.clock.now():
             for machine in self.active[::-1][: self._surge]:
                 self.remove(machine, Cause.CONSOLE, decrement=True, at=self._surge_until)
@@ -209,7 +288,16 @@ class SimAgentPool(SimScaleSet):
         self.labels = self.settings.get("nodeLabels", {}) | {NAME_LABEL: self.name, "agentpool": self.name}
 
     def versioned(self) -> tuple[object, ...]:
-        return self.sku, self.subnets, self.desired, self.min, self.max, self.tags, self.settings
+        return (
+            self.sku,
+            self.subnets,
+            self.desired,
+            self.min,
+            self.max,
+            self.tags,
+            self.settings,
+            self.node_image,
+        )
 
     def wire_tags(self) -> dict[str, str]:
         return self.tags | {
@@ -232,7 +320,7 @@ class SimAgentPool(SimScaleSet):
             "provisioningState": self.state,
             "powerState": {"code": "Stopped" if self.stopped else "Running"},
             "currentOrchestratorVersion": self.running_version,
-            "nodeImageVersion": "AKSUbuntu-2204gen2containerd-202512.06.0",
+            "nodeImageVersion": self.node_image,
             "status": error and {"provisioningError": error},
         }
         return {key: value for key, value in profile.items() if value not in (None, {}, [])}

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from bot.sandbox.azure.activity_log import LoggedSubscriptions, list_events
 from bot.sandbox.azure.arm import Target
-from bot.sandbox.azure.handlers import aks, compute, related
+from bot.sandbox.azure.handlers import aks, compute, images, related
 from bot.sandbox.http import Request, Response
 
 
@@ -22,6 +22,12 @@ _CLUSTERS = "Microsoft.ContainerService/managedClusters"
 _POOLS = f"{_CLUSTERS}/*/agentPools"
 _AUTOSCALE = "Microsoft.Insights/autoscalesettings"
 _NICS = "Microsoft.Network/networkInterfaces"
+_MARKETPLACE = "Microsoft.Compute/locations/*/publishers/*/artifacttypes/*/offers/*/skus/*/versions"
+_DEFINITIONS = (
+    "Microsoft.Compute/galleries/*/images/*",
+    "Microsoft.Compute/locations/*/sharedGalleries/*/images/*",
+    "Microsoft.Compute/locations/*/communityGalleries/*/images/*",
+)
 
 _TABLE: Final = (
     ("GET", _SETS, "ListScaleSets", compute.list_sets, "read"),
@@ -39,6 +45,18 @@ _TABLE: Final = (
     ("GET", "Microsoft.Compute/skus", "ListSkus", related.list_skus, "read"),
     ("GET", "Microsoft.Compute/locations/*/usages", "ListUsages", related.list_usages, "read"),
     ("GET", "Microsoft.Compute/locations/*/operations/*", "GetOperation", related.get_operation, "read"),
+    ("GET", _MARKETPLACE, "ListImageVersions", images.list_marketplace_versions, "read"),
+    ("GET", f"{_MARKETPLACE}/*", "GetImageVersion", images.get_marketplace_version, "read"),
+    ("GET", "Microsoft.Compute/images/*", "GetImage", images.get_managed_image, "read"),
+    *(
+        ("GET", definition + rest, operation, handler, "read")
+        for definition in _DEFINITIONS
+        for rest, operation, handler in (
+            ("", "GetImageDefinition", images.get_definition),
+            ("/versions", "ListImageVersions", images.list_gallery_versions),
+            ("/versions/*", "GetImageVersion", images.get_gallery_version),
+        )
+    ),
     ("GET", _AUTOSCALE, "ListAutoscaleSettings", related.list_autoscale_settings, "read"),
     ("PUT", f"{_AUTOSCALE}/*", "PutAutoscaleSetting", related.put_autoscale_setting, "write"),
     ("GET", "Microsoft.Insights/eventtypes/*/values", "ListActivityLog", list_events, "read"),
@@ -52,6 +70,8 @@ _TABLE: Final = (
     ("PUT", f"{_POOLS}/*", "PutAgentPool", aks.put_pool, "write"),
     ("DELETE", f"{_POOLS}/*", "DeleteAgentPool", aks.delete_pool, "delete"),
     ("POST", f"{_POOLS}/*/deleteMachines", "DeleteMachines", aks.delete_machines, "action"),
+    ("GET", f"{_POOLS}/*/upgradeProfiles/*", "GetUpgradeProfile", aks.get_upgrade_profile, "read"),
+    ("POST", f"{_POOLS}/*/upgradeNodeImageVersion", "UpgradeNodeImage", aks.upgrade_node_image, "action"),
     (
         "GET",
         "Microsoft.ContainerService/locations/*/operations/*",

@@ -12,6 +12,8 @@ from bot.core.values import clamp, merge_patch
 from bot.sandbox.azure.arm import AsyncOperation, Json, WriteBucket, resource_id
 from bot.sandbox.azure.bystanders import Bystanders
 from bot.sandbox.azure.health import check_of, check_patch
+from bot.sandbox.azure.image_rules import BOOT_ERRORS, boot_obstacle, reference_of
+from bot.sandbox.azure.images import Catalog, SimImage, named_by, reference_to
 from bot.sandbox.azure.sizes import SIZES
 from bot.sandbox.fleet import Cause, Fleet, Identity, Machine, SimGroup, State
 
@@ -27,6 +29,7 @@ LAUNCH_ERRORS: Final = {
         "code": "OperationNotAllowed",
         "message": "The operation would exceed the approved Total Regional Cores quota.",
     },
+    **BOOT_ERRORS,
 }
 
 _UUIDS: Final = itertools.count(1)
@@ -55,6 +58,7 @@ class SimScaleSet(SimGroup):
         properties: Json,
         zones: Sequence[str] = (),
         autoscale: bool = False,
+        images: Catalog | None = None,
         **group: Any,
     ) -> None:
         super().__init__(fleet, name, **group)
@@ -64,6 +68,9 @@ class SimScaleSet(SimGroup):
         self.zones = tuple(zones)
         self.properties = properties
         """The body's properties. `sku` and `subnets` overrule what these say of sizes and the subnet."""
+        self.images = images or Catalog()
+        self.plan: Json | None = None
+        """The marketplace purchase plan."""
         self.autoscale = autoscale
         """Its bounds are an autoscale setting's, which enforces them. Otherwise they show as tags."""
         self.autoscale_extras: Json = {
@@ -190,9 +197,34 @@ class SimScaleSet(SimGroup):
             patch = check_patch(kind, self.subscription, flexible=self.flexible)
             self.properties = merge_patch(self.properties, patch)
 
+    def set_image(self, image: str) -> None:
+        """An exact image or an alias."""
+        with self.console():
+            self.take_image(image)
+
+    def take_image(self, image: str) -> None:
+        self.properties["virtualMachineProfile"]["storageProfile"]["imageReference"] = reference_to(image)
+
+    def launch_image(self, sku: str) -> str | None:
+        image = self._resolved_image()
+        return image.id if image else None
+
+    def note_image(self, machine: Machine) -> None:
+        """Record what it boots from, or why it can't."""
+        image = self._resolved_image()
+        machine.details["reference"] = reference_of(self.properties)
+        machine.details |= {"version": image.version, "generation": image.generation} if image else {}
+        if machine.details["reference"]:
+            machine.failure = machine.failure or boot_obstacle(image, machine.sku, self.properties)
+
+    def _resolved_image(self) -> SimImage | None:
+        named = named_by(reference_of(self.properties))
+        return self.images.resolve(named[0], self.region.replace(" ", "").lower()) if named else None
+
     def has_latest_model(self, machine: Machine) -> bool:
         same_check = machine.details.get("check") == check_of(self.properties)
-        return same_check and machine.sku in self.sku and machine.subnet in self.subnets
+        same_image = machine.details.get("reference") == reference_of(self.properties)
+        return same_check and same_image and machine.sku in self.sku and machine.subnet in self.subnets
 
     def upgrade_all(self) -> None:
         """What an Automatic or Rolling upgrade policy does at worst: every machine goes down at once."""
@@ -217,6 +249,7 @@ class SimScaleSet(SimGroup):
         machine.details["instance"] = machine.provider_id.rpartition("/")[2]
         machine.details["check"] = check_of(self.properties)
         machine.details["vm_id"] = _new_uuid()
+        self.note_image(machine)
         if self.bystanders.standby_pool:
             machine.details["standby"] = False
 

@@ -9,8 +9,10 @@ from bot.sandbox.azure.activity_log import LoggedSubscriptions
 from bot.sandbox.azure.agent_pool import SimAgentPool, SimAksCluster
 from bot.sandbox.azure.arm import REGION, RESOURCE_GROUP, SUBSCRIPTION, ArmError, Json, subnet_id
 from bot.sandbox.azure.health import check_patch
+from bot.sandbox.azure.images import ARM_IMAGE, SimImage, is_alias
 from bot.sandbox.azure.routes import resolve
 from bot.sandbox.azure.scale_set import SimScaleSet
+from bot.sandbox.azure.sizes import SIZES
 from bot.sandbox.azure.views import default_properties
 from bot.sandbox.http import Operation, Request, Response
 
@@ -53,6 +55,17 @@ class SimulatedAzure(LoggedSubscriptions):
         properties = default_properties("template", SUBSCRIPTION, flexible=flexible)
         return {"location": REGION, "sku": {"name": SKU, "tier": "Standard"}, "properties": properties}
 
+    def publish_image(self, image: str, age: float = 0.0, **traits: Any) -> SimImage:
+        """A marketplace URN, or the id of a gallery's version or a managed image. SimImage has the traits."""
+        with self.fleet.lock:
+            if image.lower().startswith("/subscriptions/"):
+                self.add_resource_group(image.split("/")[4], image.split("/")[2])
+            return self.images.add(image, self.fleet.clock.now() - age, **traits)
+
+    def publish_node_image(self, version: str) -> None:
+        """It becomes AKS's latest, for Arm sizes too."""
+        self.images.publish_node_image(version)
+
     def add_scale_set(
         self,
         name: str,
@@ -72,11 +85,13 @@ class SimulatedAzure(LoggedSubscriptions):
         cluster: str | None = None,
         properties: Mapping[str, Any] | None = None,
         health: str | None = None,
+        image: str | None = None,
     ) -> SimScaleSet:
         """A list as `sku` makes an instance mix. `subnet` is an id or a name, `properties` a merge patch.
 
         Bounds make an autoscale setting, or without `autoscale` cluster-autoscaler's tags.
-        `health` is "extension", or on a Uniform set "probe".
+        `health` is "extension", or on a Uniform set "probe". `image` may be an alias; an exact one is
+        published if it isn't yet.
         """
         mix = not isinstance(sku, str)
         body = default_properties(name, subscription, flexible=flexible or mix)
@@ -94,6 +109,7 @@ class SimulatedAzure(LoggedSubscriptions):
             region=REGION,
             properties=body,
             zones=zones,
+            images=self.images,
             autoscale=autoscale and highest is not None,
             sku=sku,
             subnets=[_subnet(subnet, subscription)] if "virtualMachineProfile" in body else [],
@@ -103,6 +119,11 @@ class SimulatedAzure(LoggedSubscriptions):
             tags={**({"KubernetesCluster": cluster} if cluster else {}), **(tags or {})},
             cluster=cluster,
         )
+        if image and not is_alias(image) and not self.images.find(image):
+            self.publish_image(image, age=30 * 86_400)
+        size = SIZES.get(group.sku[0].lower())
+        if image or (size and size.architecture == "Arm64"):
+            group.take_image(image or ARM_IMAGE)
         return self.register(group, booted=True)
 
     def add_aks_cluster(
@@ -139,6 +160,7 @@ class SimulatedAzure(LoggedSubscriptions):
         tags: Mapping[str, str] | None = None,
         cluster: str | None = None,
         settings: Mapping[str, Any] | None = None,
+        image: str | None = None,
     ) -> SimAgentPool:
         """Bounds turn autoscaling on. `cluster` is a kubeconfig context. No subnet: AKS made the network."""
         aks = self.add_aks_cluster(
@@ -150,6 +172,8 @@ class SimulatedAzure(LoggedSubscriptions):
             name,
             aks,
             {"mode": "System" if system else "User", **(settings or {})},
+            image,
+            images=self.images,
             sku=sku,
             subnets=[_subnet(subnet, subscription)] if subnet else [],
             desired=count,

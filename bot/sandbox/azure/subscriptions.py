@@ -15,6 +15,7 @@ from bot.sandbox.azure.arm import (
     Target,
     WriteBucket,
 )
+from bot.sandbox.azure.images import Catalog
 from bot.sandbox.azure.read_bucket import AGENT_POOL_READS, ReadBucket
 from bot.sandbox.azure.scale_set import LAUNCH_ERRORS, SimScaleSet
 from bot.sandbox.azure.sizes import SIZES
@@ -45,6 +46,9 @@ class Subscriptions:
         """A scale set's capacity falls only when a deleted machine is gone."""
         self.refuses_subnet_change = False
         """While the scale set has machines."""
+        self.refuses_image_type_change = False
+        """Between a marketplace image and a gallery's. To or from a managed image it always does."""
+        self.images = Catalog()
         self.core_limits: dict[str, int] = {}
         """vCPU quotas, by family ("standardDSv5Family") or for all ("cores")."""
         self.lacking_zones: dict[str, list[str]] = {}

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from bot.sandbox.azure.arm import Json, resource_id, subnet_id
 from bot.sandbox.azure.health import instance_view_of
+from bot.sandbox.azure.images import IMAGES, reference_to
 from bot.sandbox.azure.scale_set import LAUNCH_ERRORS, SCALE_SETS, VMS, SimScaleSet
 from bot.sandbox.fleet import Cause, Machine, State
 
@@ -38,7 +39,7 @@ def default_properties(name: str, subscription: str, *, flexible: bool, balancer
                 "linuxConfiguration": {"disablePasswordAuthentication": True},
             },
             "storageProfile": {
-                "imageReference": {"publisher": "Canonical", "offer": "ubuntu-24_04-lts", "sku": "server"},
+                "imageReference": reference_to(IMAGES[0]),
                 "osDisk": {"createOption": "FromImage", "diskSizeGB": 64},
             },
             "networkProfile": {
@@ -61,6 +62,7 @@ def scale_set(group: SimScaleSet, *, late_capacity: bool = False, shouting: bool
         "etag": group.etag,
         "tags": group.wire_tags(),
         "zones": list(group.zones),
+        "plan": group.plan,
         "sku": size | {"capacity": group.desired + (leaving if late_capacity else 0)},
         "properties": group.wire_properties()
         | {
@@ -168,15 +170,18 @@ def _common(machine: Machine, expanded: bool, *, with_health: bool) -> Json:
         statuses = [failure_status(LAUNCH_ERRORS[machine.failure or "stock"])]
     if power:
         statuses.append({"code": f"PowerState/{power}", "level": "Info", "displayStatus": f"VM {power}"})
-    properties = {
+    properties: Json = {
         "provisioningState": state,
         "vmId": machine.details.get("vm_id"),
         "hardwareProfile": {"vmSize": machine.sku},
         "osProfile": {"computerName": machine.hostname},
         "timeCreated": datetime.fromtimestamp(machine.launched_at, UTC).isoformat(),
     }
+    if reference := machine.details.get("reference"):
+        exact = {"exactVersion": version} if (version := machine.details.get("version")) else {}
+        properties["storageProfile"] = {"imageReference": reference | exact}
     view = {
-        "hyperVGeneration": "V2",
+        "hyperVGeneration": machine.details.get("generation", "V2"),
         "statuses": statuses,
         **(instance_view_of(machine) if with_health else {}),
     }

@@ -62,7 +62,9 @@ def test_the_roles_are_enough_and_hold_nothing_more(bench):
     bench.perform(UpdateModel(subnets=(subnet_id("b"),)))
     bench.perform(SetProtection((bench.group().nodes[0].id,), protected=False))
     bench.perform(Resize(3, max=5))
-    for number, image in enumerate(("images/a", "galleries/g/images/a", "galleries/g/images/a/versions/1")):
+    for number, image in enumerate(("images/a", "galleries/g/images/a/versions/1", "galleries/g/images/a")):
+        if number < 2:
+            bench.azure.publish_image(resource_id(SUBSCRIPTION, "Shared", "Microsoft.Compute", image))
         bench.create(
             Create(LOCATION, f"new{number}", {}, 1, UpdateModel(), blueprint=linked_template(bench, image))
         )

@@ -48,13 +48,37 @@ def put_pool(azure: Subscriptions, target: Target) -> Response:
         return azure.accepted(target, pool.begin("Creating"), 201, {}, pool.view())
     pool.writes.take()
     count, running, asked = pool.desired, pool.running_version, pool.settings["orchestratorVersion"]
+    image = properties.get("nodeImageVersion", pool.node_image)
+    if image not in (pool.node_image, *pool.recent_images):
+        raise _invalid(f"nodeImageVersion can only roll back to a recently used version, not to {image}.")
     _update(azure, pool, properties)
+    if image != pool.node_image:
+        return azure.accepted(target, pool.reimage(image), 200, {}, pool.view())
     version = pool.settings["orchestratorVersion"]
     if version not in (asked, running, running.rpartition(".")[0]):
         return azure.accepted(target, pool.reimage(), 200, {}, pool.view())
     return azure.accepted(
         target, pool.begin("Updating" if count == pool.desired else "Scaling"), 200, {}, pool.view()
     )
+
+
+def get_upgrade_profile(azure: Subscriptions, target: Target) -> Response:
+    pool = _pool(azure, target)
+    properties = {
+        "kubernetesVersion": pool.running_version,
+        "osType": pool.settings["osType"],
+        "latestNodeImageVersion": pool.latest_image,
+        "recentlyUsedVersions": [{"nodeImageVersion": image} for image in pool.recent_images],
+    }
+    return Response.json({"name": "default", "properties": properties})
+
+
+def upgrade_node_image(azure: Subscriptions, target: Target) -> Response:
+    """It takes no version and no etag."""
+    pool = _pool(azure, target)
+    _require_rest(pool.aks, pool)
+    pool.writes.take()
+    return azure.accepted(target, pool.reimage(pool.latest_image), 202, {}, pool.view())
 
 
 def delete_pool(azure: Subscriptions, target: Target) -> Response:
@@ -180,7 +204,9 @@ def _create(azure: Subscriptions, cluster: SimAksCluster, name: str, properties:
     settings = fitted_to_size(settings, size)
     azure.check_quota(cluster.subscription, size, count)
     group = {"sku": size, "subnets": [subnet] if subnet else [], "min": lowest, "max": highest}
-    pool = SimAgentPool(azure.fleet, name, cluster, settings, tags=properties.get("tags"), **group)
+    pool = SimAgentPool(
+        azure.fleet, name, cluster, settings, images=azure.images, tags=properties.get("tags"), **group
+    )
     azure.register(pool, booted=False).desired = count
     return pool
 

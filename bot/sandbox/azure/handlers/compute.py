@@ -8,6 +8,7 @@ from bot.core.values import merge_patch
 from bot.sandbox.azure import views
 from bot.sandbox.azure.agent_pool import SimAgentPool
 from bot.sandbox.azure.arm import ArmError, Json, Target, network_of, not_found
+from bot.sandbox.azure.image_rules import check_image, check_image_change, reference_of
 from bot.sandbox.azure.links import BUILD_VMS, DELETE_VMS, authorize_links
 from bot.sandbox.azure.os_profile import take_password
 from bot.sandbox.azure.scale_set import SCALE_SETS, VMS, SimScaleSet, primary_addresses
@@ -88,7 +89,11 @@ def update_set(azure: Subscriptions, target: Target) -> Response:
     authorize_links(azure, patch, BUILD_VMS if grows else ())
     sizes, subnets = _model(body)
     _check_change(azure, group, body, sizes, subnets)
-    remodelled = (sizes, subnets) != (group.sku, group.subnets)
+    reimaged = reference_of(body["properties"]) != reference_of(group.properties)
+    if reimaged or sizes != group.sku:
+        check_image(azure.images, body, sizes)
+        check_image_change(azure.images, before, body, keeps_type=azure.refuses_image_type_change)
+    remodelled = reimaged or (sizes, subnets) != (group.sku, group.subnets)
     group.sku, group.subnets, group.desired = sizes, subnets, body["sku"]["capacity"]
     group.properties = {key: value for key, value in body["properties"].items() if key not in _REPORTED}
     group.take_tags(patch.get("tags", before.get("tags")) or {})
@@ -109,6 +114,7 @@ def put_set(azure: Subscriptions, target: Target) -> Response:
     _check_new(name, body)
     password = take_password(body["properties"]["virtualMachineProfile"])
     azure.check_sizes(sizes)
+    check_image(azure.images, body, sizes)
     azure.check_quota(target.subscription, sizes[0], body["sku"]["capacity"])
     tags = body.get("tags", {})
     group = SimScaleSet(
@@ -119,12 +125,13 @@ def put_set(azure: Subscriptions, target: Target) -> Response:
         region=body["location"],
         properties=body["properties"],
         zones=body.get("zones", ()),
+        images=azure.images,
         sku=sizes,
         subnets=subnets,
         cluster=azure.contexts.get(name) or azure.contexts.get(tags.get(POOL_TAG, "")),
     )
     group.take_tags(tags)
-    group.admin_password = password
+    group.admin_password, group.plan = password, body.get("plan")
     azure.register(group, booted=False).desired = body["sku"]["capacity"]
     return azure.accepted(target, group.begin("Creating"), 201, {}, views.scale_set(group))
 

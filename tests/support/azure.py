@@ -4,14 +4,20 @@ from bot.clouds.azure.agent_pools import AgentPoolCloud
 from bot.clouds.azure.clients import Clients
 from bot.clouds.azure.scale_sets import ScaleSetCloud
 from bot.core.model.pool import Provider
+from bot.core.model.steps import UpdateModel
 from bot.core.ports.cloud import Query
+from bot.sandbox.azure.arm import SUBSCRIPTION, resource_id
 from bot.sandbox.azure.service import LOCATION, SimulatedAzure
 from bot.sandbox.clock import VirtualClock
 from bot.sandbox.fleet import Fleet
 from bot.sandbox.http import Network
 
 SMALL, LARGE = "Standard_D2s_v5", "Standard_D4s_v5"
+ARM = "Standard_D2ps_v5"
 GPU = "Standard_NC4as_T4_v3"
+SHARED = "/SharedGalleries/0a1-GOLDEN/Images/node/Versions"
+COMMUNITY = "/CommunityGalleries/golden-0a1/Images/node/Versions"
+MANAGED = resource_id(SUBSCRIPTION, "Images", "Microsoft.Compute/images", "node-1")
 VARIABLE, PASSWORD = "POOLWARDEN_SECRET_ADMIN_PASSWORD", "Planted-passw0rd"
 TYPE_TAG, CPU_TAG, MEMORY_TAG = (
     f"k8s.io_cluster-autoscaler_node-template_{key}"
@@ -19,8 +25,8 @@ TYPE_TAG, CPU_TAG, MEMORY_TAG = (
 )
 
 
-def query(name, location=LOCATION, search=False):
-    return Query(location, name, (name,), search)
+def query(name, location=LOCATION, search=False, fields=()):
+    return Query(location, name, (name,), search, frozenset(fields))
 
 
 class Bench:
@@ -36,6 +42,8 @@ class Bench:
         self.scale_sets = ScaleSetCloud(self.clients)
         self.agent_pools = AgentPoolCloud(self.clients)
         self.cleared = 0
+        self.fields = ()
+        """Those that `see` and `group` ask for."""
 
     def __enter__(self):
         return self
@@ -60,7 +68,7 @@ class Bench:
         return self.agent_pools if location.provider is Provider.AKS else self.scale_sets
 
     def see(self, name, location=LOCATION, search=False):
-        asked = query(name, location, search)
+        asked = query(name, location, search, self.fields)
         return self.cloud(location).observe([asked])[asked]
 
     def group(self, name="web", location=LOCATION):
@@ -74,6 +82,14 @@ class Bench:
 
     def create(self, step):
         self.cloud(step.location).create(step, self.before_write)
+
+
+def to_image(image, sku=None, **settings):
+    return UpdateModel(sku and (sku,), settings=settings, extra={"image": image})
+
+
+def images_of(group):
+    return group.extra["image"], [node.extra["image"] for node in group.present]
 
 
 def windows_template():

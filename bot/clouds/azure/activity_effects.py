@@ -10,9 +10,11 @@ from bot.clouds.authors import Write, fits, plain, start_of
 from bot.clouds.azure.activity_log import Activity
 from bot.clouds.azure.bodies import Json, Scope, dig, dig_lower, folded_tags, last_part
 from bot.clouds.azure.bounds import bounds_of
-from bot.clouds.azure.scale_set_model import sizes_of, subnets_of
+from bot.clouds.azure.image_reference import ImageReference
+from bot.clouds.azure.scale_set_group import ScaleSetDetails
+from bot.clouds.azure.scale_set_model import profile_of, sizes_of, subnets_of
 from bot.core.model.author import Author
-from bot.core.model.fields import COUNT, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
+from bot.core.model.fields import COUNT, IMAGE, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
 from bot.core.ports.audit_log import AuthorQuery
 from bot.core.values import Value
 
@@ -72,6 +74,8 @@ def scale_set_writes(query: AuthorQuery, log: Activities, setting: str | None) -
         for activity in log.on(setting):
             if activity.operation == f"{_SETTINGS}/write":
                 yield from _write(query, activity, _bound_in_setting(query.field, activity.body))
+    elif query.field == IMAGE:
+        yield from _image_writes(query, log.on(query.group.id))
     elif query.field in (COUNT, MIN, MAX, SKU, SUBNETS):
         yield from _writes_to_set(query, log.on(query.group.id))
         # Attaching a VM to a Flexible set raises its capacity.
@@ -83,6 +87,9 @@ def scale_set_writes(query: AuthorQuery, log: Activities, setting: str | None) -
 
 def agent_pool_writes(query: AuthorQuery, log: Activities, node_scope: Scope | None) -> Iterator[Write]:
     group, cluster = query.group, query.group.id.rpartition("/agentpools/")[0]
+    if query.field == IMAGE:
+        yield from _node_image_writes(query, [*log.on(group.id), *log.on(cluster)])
+        return
     for activity in log.on(group.id):
         if activity.operation == f"{_CLUSTERS}/agentpools/write":
             yield from _write(query, activity, _in_pool(query.field, dig(activity.body, "properties")))
@@ -102,6 +109,27 @@ def agent_pool_writes(query: AuthorQuery, log: Activities, node_scope: Scope | N
                     activity, author=replace(activity.author, tool="cluster-autoscaler")
                 )
         yield from _writes_to_set(query, direct)
+
+
+def _image_writes(query: AuthorQuery, activities: list[Activity]) -> Iterator[Write]:
+    details: ScaleSetDetails = query.group.native
+    if details.follows_latest:
+        return  # A release moves the image with no write to the scale set.
+    for activity in (each for each in activities if each.operation == f"{_SETS}/write"):
+        profile = profile_of(activity.body or {})
+        # A patch may hold only the version.
+        if dig(profile, "storageProfile", "imageReference") or not (activity.body and activity.is_patch):
+            sent = ImageReference.of(profile)
+            yield from _write(query, activity, str(sent) if sent else None)
+
+
+def _node_image_writes(query: AuthorQuery, activities: list[Activity]) -> Iterator[Write]:
+    """A write may have brought a version or a rollback. AKS's own upgrades aren't sure to be logged."""
+    for activity in activities:
+        if activity.operation == f"{_CLUSTERS}/agentpools/upgradenodeimageversion/action":
+            yield from _write(query, activity, None)
+        elif activity.operation in (f"{_CLUSTERS}/write", f"{_CLUSTERS}/agentpools/write"):
+            yield from (replace(each, nameable=False) for each in _write(query, activity, None))
 
 
 def _writes_to_set(query: AuthorQuery, activities: list[Activity]) -> Iterator[Write]:

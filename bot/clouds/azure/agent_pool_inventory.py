@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from bot.clouds.azure.aks_cluster import AksCluster, read_neighbours
 from bot.clouds.azure.bodies import Json, Scope, folded_tags
 from bot.clouds.azure.bulk import read_each, try_read, unwrap
 from bot.clouds.azure.clients import Clients
+from bot.clouds.azure.image_field import as_asked
 from bot.core.errors import PoolwardenError
+from bot.core.model.fields import IMAGE
 from bot.core.model.group import POOL_TAG, Group
 from bot.core.model.pool import Location, Provider
 from bot.core.ports.cloud import Matches, Query
@@ -37,11 +38,14 @@ def _observe_cluster(
     body = listed.get((Scope.at(location), (location.cluster or "").lower())) or cluster.read()
     pools = cluster.pools_in(body, lambda pools: all(_matching(query, pools) for query in queries))
     tags = {name: _pool_tag(pool) for name, pool in pools.items()}
-    groups = cluster.groups(body, pools, (name for query in queries for name in _matching(query, pools)))
+    imaged = {name for query in queries if IMAGE in query.fields for name in _matching(query, pools)}
+    groups = cluster.groups(
+        body, pools, (name for query in queries for name in _matching(query, pools)), imaged
+    )
 
     def find_matches(query: Query) -> Matches:
         def group(name: str) -> Group:
-            return replace(unwrap(groups[name]), location=query.location)
+            return as_asked(unwrap(groups[name]), query)
 
         return Matches(
             named={name: group(name.lower()) for name in query.names if name.lower() in pools},

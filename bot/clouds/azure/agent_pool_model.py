@@ -44,7 +44,7 @@ from bot.clouds.azure.machines import count_without_deleting
 from bot.clouds.azure.preflight import Placement, subnet_objections
 from bot.clouds.azure.versions import VERSION, control_plane_version, pool_version
 from bot.core.errors import Refused
-from bot.core.model.fields import SETTING_PREFIX
+from bot.core.model.fields import IMAGE, SETTING_PREFIX
 from bot.core.model.group import Group, Operation
 from bot.core.model.pool import Amount, Location
 from bot.core.model.self_upgrade import SelfUpgrade
@@ -104,7 +104,7 @@ CHOSEN_BY_AKS: Final = (
 )
 """Their defaults depend on the cluster and the size."""
 
-_MUTABLE_FIELDS: Final = frozenset(SETTING_PREFIX + key for key in MUTABLE)
+_MUTABLE_FIELDS: Final = frozenset({IMAGE, *(SETTING_PREFIX + key for key in MUTABLE)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +117,7 @@ class AgentPoolDetails:
     stale_count: int | None = None
     """The count that AKS has, where the scale set has another."""
     hand_edits: tuple[str, ...] = ()
+    image: str | None = None
 
 
 def agent_pool_group(
@@ -163,6 +164,7 @@ def agent_pool_group(
             pool_version(pool),
             properties.get("count") if lags else None,
             hand_edits(cluster, pool, only_set),
+            properties.get("nodeImageVersion"),
         ),
         taints=taints_of(settings),
         unique_id=unique_id_of(only_set),
@@ -170,7 +172,7 @@ def agent_pool_group(
         stopped=stopped,
         delete_failure=delete_failure_of(pool),
         free_tags=free_tags(properties, *backing.sets),  # AKS copies a pool's tags to its scale set.
-        self_upgrade=SelfUpgrade(VERSION, pool_version(pool), "upgradeSettings", surge),
+        self_upgrade=SelfUpgrade(VERSION, pool_version(pool), "upgradeSettings", surge, frozenset({IMAGE})),
         last_with={"mode": "System"} if Operation.DELETE in refusals else {},
     )
 
@@ -254,7 +256,7 @@ def model_objections(model: UpdateModel, subnets: Sequence[str] | None) -> Itera
     if model.sku and len(model.sku) > 1:
         yield f"An agent pool has one size, not {len(model.sku)}. Name one, and add a pool for each other."
     if reserved := sorted(NOT_SETTINGS & model.settings.keys()):
-        yield f"{', '.join(reserved)} can't be set under settings. Use the spec's sku, subnets and count."
+        yield f"{', '.join(reserved)} can't be set under settings. Use sku, subnets, image and count."
     yield from subnet_objections(model.subnets, subnets)
 
 

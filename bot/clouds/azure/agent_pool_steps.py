@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from bot.clouds.azure.agent_pool_images import moves_image, moves_version, upgrade_objections
 from bot.clouds.azure.agent_pool_model import autoscaling, updated_properties, writable
 from bot.clouds.azure.agent_pool_state import Backing, bounds_of, count_of, refusals_of, why_stopped
 from bot.clouds.azure.aks_cluster import AksCluster
@@ -52,7 +53,22 @@ class AgentPoolExecutor:
         versions = control_plane_version(live.cluster), pool_version(live.pool)
         if objection := next(version_objections(model.settings.get(VERSION), *versions), None):
             raise Refused(objection)
-        self._update(live, updated_properties(live.pool, model))
+        properties = updated_properties(live.pool, model)
+        if model.extra and not model.settings:
+            properties = writable(live.pool)
+        self._require_latest(model)
+        # A new version brings the latest image with it.
+        if moves_version(self._group, model) or not moves_image(self._group, model):
+            self._update(live, properties)
+            return
+        # Settings go first, as the upgrade follows upgradeSettings. It also goes by AKS's own count.
+        lags = not bounds_of(live.pool) and live.pool["properties"].get("count") != live.harmless_count
+        if lags or properties != writable(live.pool):
+            self._put(live, properties, live.harmless_count, wait=True)
+            if state_of(self._read(idle=False).pool) not in TERMINAL_STATES:
+                raise TemporaryError(f"AKS updates {self._name} first, and only then upgrades its image.")
+            self._require_latest(model)
+        self._cluster.upgrade_image(self._writer, self._name)
 
     def resize(self, step: Resize) -> None:
         live = self._read()
@@ -122,6 +138,11 @@ class AgentPoolExecutor:
         if len(backing.sets) == 1:
             require_same_group(self._group, backing.sets[0])
         return _Live(cluster, pool, backing)
+
+    def _require_latest(self, model: UpdateModel) -> None:
+        """No request can name the image, and AKS may have released another since preflight."""
+        if objection := next(upgrade_objections(self._cluster, self._group, model), None):
+            raise Refused(objection)
 
     def _require_idle(self, pool: Json) -> None:
         if state_of(pool) not in TERMINAL_STATES:

@@ -4,6 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import assert_never
 
+from bot.clouds.azure.agent_pool_images import (
+    creation_objections,
+    moves_image,
+    moves_version,
+    node_image_releases,
+    node_image_source,
+    successor_objections,
+    upgrade_objections,
+    wanted_image,
+)
 from bot.clouds.azure.agent_pool_inventory import observe_agent_pools, read_all_pools
 from bot.clouds.azure.agent_pool_keys import key_objections
 from bot.clouds.azure.agent_pool_model import (
@@ -23,6 +33,7 @@ from bot.clouds.azure.bodies import Json, Scope, dig
 from bot.clouds.azure.bulk import try_read, unwrap
 from bot.clouds.azure.clients import Clients
 from bot.clouds.azure.new_nodes import describe_machines
+from bot.clouds.azure.node_images import describe_node_image
 from bot.clouds.azure.preflight import Placement, Preflight, Requirements, subnet_objections
 from bot.clouds.azure.request_ids import label_requests
 from bot.clouds.azure.scale_set_group import first_failure
@@ -32,8 +43,9 @@ from bot.clouds.azure.versions import VERSION, control_plane_version, version_ob
 from bot.clouds.azure.writer import IF_MISSING
 from bot.core.errors import Conflict, PoolwardenError, Refused
 from bot.core.model.author import Author
-from bot.core.model.fields import SETTINGS, SKU, SUBNETS
+from bot.core.model.fields import IMAGE, SETTINGS, SKU, SUBNETS
 from bot.core.model.group import Group
+from bot.core.model.images import Image, ImageSource, ImageUpdates, Releases
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.pool import Location, Pool
 from bot.core.model.steps import (
@@ -54,7 +66,7 @@ from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 from bot.core.values import Value, folded, merge_patch
 
-_FIELDS = (SKU, SUBNETS, SETTINGS.name)
+_FIELDS = (SKU, SUBNETS, IMAGE, SETTINGS.name)
 
 
 class AgentPoolCloud:
@@ -94,14 +106,18 @@ class AgentPoolCloud:
         details: AgentPoolDetails = group.native
         wanted = model.settings.get(VERSION)
         unfit = list(version_objections(wanted, details.control_plane, details.version))
-        if unfit or (model.settings and not extra_nodes and not _needs_successor(group, model)):
+        api, in_place = AksCluster(self._clients, group.location), not _needs_successor(group, model)
+        if in_place and not unfit:
+            unfit = list(upgrade_objections(api, group, model))
+        if unfit or ((model.settings or model.extra) and not extra_nodes and in_place):
             return unfit
         properties = merge_patch(dict(group.settings), dict(model.settings)) | {
             "vmSize": next(iter(model.sku or group.sku or ()), None),
             "vnetSubnetID": next(iter(model.subnets or group.subnets or ()), None),
         }
-        cluster = AksCluster(self._clients, group.location).read()
-        return self._objections(cluster, properties, extra_nodes, group)
+        unfit = self._objections(api.read(), properties, extra_nodes, group)
+        after = successor_settings(group.settings, model.settings)
+        return unfit if unfit or in_place else self._successor_objections(group, model, after)
 
     def preflight_create(self, step: Create) -> Sequence[str]:
         try:
@@ -116,7 +132,8 @@ class AgentPoolCloud:
         )
         if step.like:
             objections += self._inheritance(step.like, step.model, properties, _named(step)).objections()
-        return objections + self._objections(cluster, properties, properties["count"], step.like)
+        objections += self._objections(cluster, properties, properties["count"], step.like)
+        return objections or self._image_objections(step, properties, cluster)
 
     def side_effects(self, group: Group, model: UpdateModel) -> Sequence[str]:
         details: AgentPoolDetails = group.native
@@ -132,7 +149,12 @@ class AgentPoolCloud:
             if details.hand_edits:
                 lost = ", ".join(details.hand_edits)
                 effects.append(f"The successor won't have what was put on the scale set directly: {lost}.")
-        elif group.self_upgrade and group.self_upgrade.is_begun_by(model.settings):
+        elif moves_image(group, model):
+            effects.append(
+                "AKS runs the image upgrade itself, with its own drain: by the pool's upgradeSettings and "
+                "not by `rollout`. Reverting the spec won't bring the old image back."
+            )
+        elif moves_version(group, model):
             effects.append(
                 "AKS upgrades the nodes itself, by the pool's upgradeSettings and not by `rollout`."
             )
@@ -167,6 +189,15 @@ class AgentPoolCloud:
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
         return read_authors(self._clients, queries)
+
+    def describe_images(self, group: Group, ids: Sequence[str]) -> Mapping[str, Image]:
+        return {text: image for text in ids if (image := describe_node_image(text))}
+
+    def image_source(self, group: Group, image: str, updates: ImageUpdates) -> ImageSource:
+        return node_image_source(group, image)
+
+    def releases(self, group: Group, image: str, updates: ImageUpdates) -> Releases:
+        return node_image_releases(AksCluster(self._clients, group.location), group)
 
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         inherited = like.settings.get("osType") if like else None
@@ -204,18 +235,36 @@ class AgentPoolCloud:
         # Look first: if Azure ignored If-None-Match, the PUT would overwrite an existing one.
         if step.name in cluster.pools():
             raise Conflict(f"An agent pool named {step.name} exists already.")
+        if objections := self._image_objections(step, properties):
+            raise Refused(" ".join(objections))
         cluster.put(cluster.writer(step.name, before_write), step.name, properties, **IF_MISSING)
+
+    def _image_objections(self, step: Create, properties: Json, cluster: Json | None = None) -> list[str]:
+        if step.like:
+            return self._successor_objections(step.like, step.model, properties)
+        if (wanted := wanted_image(None, step.model)) is None:
+            return []
+        api = AksCluster(self._clients, step.location)
+        return list(creation_objections(api, cluster or api.read(), wanted))
+
+    def _successor_objections(self, like: Group, model: UpdateModel, after: Json) -> list[str]:
+        api = AksCluster(self._clients, like.location)
+        return list(successor_objections(api, like, model, after, self._change(like, model)))
 
     def _inheritance(
         self, group: Group, model: UpdateModel, after: Json, named: Mapping[str, Value]
     ) -> Inheritance:
+        details: AgentPoolDetails = group.native
+        return Inheritance(group.settings, after, named, self._change(group, model), details.control_plane)
+
+    def _change(self, group: Group, model: UpdateModel) -> SizeChange:
         details: AgentPoolDetails = group.native
         change = SizeChange(group.sku or (), group.sku or (), {})
         if changes_size(group.sku, model.sku):
             place = Scope.of(group.id).subscription, Placement(details.region).region_name
             offered = unwrap(try_read(lambda place: self._preflight.offered(*place), place))
             change = SizeChange(change.before, model.sku or (), offered)
-        return Inheritance(group.settings, after, named, change, details.control_plane)
+        return change
 
     def _objections(self, cluster: Json, properties: Json, extra_nodes: int, old: Group | None) -> list[str]:
         subnet, size = properties.get("vnetSubnetID"), properties.get("vmSize")

@@ -1,7 +1,7 @@
 """One AKS cluster's API, and the scale sets in its node resource group."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Final
 
 from azure.core.rest import HttpResponse
@@ -13,8 +13,12 @@ from bot.clouds.azure.bodies import Json, Scope, dig, dig_lower, state_of
 from bot.clouds.azure.bulk import MOST_READ_BY_NAME, find_by_name, read_each
 from bot.clouds.azure.clients import Clients
 from bot.clouds.azure.failures import NotFound, NotRegistered
+from bot.clouds.azure.image_field import with_images
+from bot.clouds.azure.image_reference import ImageReference
 from bot.clouds.azure.machines import SCALE_SETS, read_machines
+from bot.clouds.azure.node_images import booted_from
 from bot.clouds.azure.ownership import agent_pool_name
+from bot.clouds.azure.scale_set_model import profile_of
 from bot.clouds.azure.writer import ResourceWriter
 from bot.core.errors import PoolwardenError, TemporaryError
 from bot.core.model.group import Group
@@ -93,21 +97,32 @@ class AksCluster:
         return pools if whole and not any(map(lacks_its_error, pools.values())) else self.pools()
 
     def groups(
-        self, cluster: Json, pools: dict[str, Json], names: Iterable[str]
+        self, cluster: Json, pools: dict[str, Json], names: Iterable[str], imaged: Collection[str] = ()
     ) -> dict[str, Group | PoolwardenError]:
+        """Those in `imaged` get their images, which costs no request."""
         wanted = list(names)
         sets = self._scale_sets(cluster) if wanted else {}
 
         def group(name: str) -> Group:
             others = [pool for other, pool in pools.items() if other != name]
             backing = self._backing(cluster, pools[name], sets.get(name, ()))
-            return agent_pool_group(self._location, cluster, pools[name], others, backing)
+            read = agent_pool_group(self._location, cluster, pools[name], others, backing)
+            return _with_node_images(read, pools[name], backing) if name in imaged else read
 
         return read_each(group, wanted)
 
     def backing(self, pool: Json, cluster: Json | None = None) -> Backing:
         cluster = cluster or self.read()
         return self._backing(cluster, pool, self._scale_sets(cluster).get(pool["name"].lower(), ()))
+
+    def latest_image(self, name: str) -> str:
+        profile = self._api.agent_pools.get_upgrade_profile(*self._address, name).as_dict()
+        if latest := dig(profile, "properties", "latestNodeImageVersion"):
+            return str(latest)
+        raise TemporaryError(f"AKS names no latest node image for agent pool {name}.")
+
+    def upgrade_image(self, writer: ResourceWriter, name: str) -> None:
+        writer.begin(self._api.agent_pools.begin_upgrade_node_image_version, *self._address, name)
 
     def writer(self, name: str, before_write: BeforeWrite) -> ResourceWriter:
         cluster = self._scope.path(CLUSTERS, self._address[1])
@@ -152,6 +167,13 @@ class AksCluster:
                 f"{SCALE_SETS}/read on the cluster's node resource group."
             )
         return Backing()
+
+
+def _with_node_images(group: Group, pool: Json, backing: Backing) -> Group:
+    image = dig(pool, "properties", "nodeImageVersion") or None
+    model = ImageReference.of(profile_of(backing.sets[0])) if len(backing.sets) == 1 else None
+    booted = {one.node.id: booted_from(one.image, model, image) for one in backing.machines}
+    return with_images(group, image, booted)
 
 
 def _as_pool(cluster: Json, profile: Json) -> Json:

@@ -38,6 +38,10 @@ class NotFound(PoolwardenError):
     """The resource is absent from a resource group that exists."""
 
 
+class NoSuchScope(PoolwardenError):
+    """The subscription or the resource group doesn't exist."""
+
+
 class NotRegistered(PoolwardenError):
     """The subscription has never used this resource provider, so it holds none of its resources."""
 
@@ -96,7 +100,7 @@ def error_for(response: HttpResponse) -> PoolwardenError:
     if status >= 500 or status == 408:
         return TemporaryError(f"Azure answered {action} with HTTP {status} ({reason}).")
     if code in _NO_SUCH_SCOPE:
-        return PoolwardenError(f"{reason}. Check the spec's subscription and resourceGroup.")
+        return NoSuchScope(f"{reason}. Check the spec's subscription and resourceGroup.")
     if code == "MissingSubscriptionRegistration":
         return NotRegistered(f"{reason}. Register it with `az provider register`.")
     if request.method == "GET":

@@ -1,7 +1,7 @@
 """A scale set's virtual machines, Uniform or Flexible, as nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
 from bot.clouds.azure.bodies import (
@@ -19,6 +19,7 @@ from bot.clouds.azure.bystanders import is_attached, spare_ids, without_standby
 from bot.clouds.azure.clients import Clients
 from bot.clouds.azure.failures import NotFound, describe_error
 from bot.clouds.azure.health_check import HealthCheck, Reading, health_check_of, reading_of
+from bot.clouds.azure.image_reference import ImageReference
 from bot.core.errors import Conflict
 from bot.core.model.group import Group, Health, Node
 
@@ -41,6 +42,13 @@ class Machine:
     """None unless its set has a health check."""
     spare: bool = False
     """Overprovisioning has started more VMs than were asked for, and this one stands for one too many."""
+    image_reference: Json | None = field(default=None, compare=False, repr=False)
+    """As Azure gave it. Most reads have no use for it."""
+
+    @property
+    def image(self) -> ImageReference | None:
+        """The exact image that it booted from."""
+        return ImageReference.booted(self.image_reference)
 
 
 def is_flexible(scale_set: Json) -> bool:
@@ -133,6 +141,7 @@ def _machine(vm: Json, scale_set: Json, check: HealthCheck | None, *, spare: boo
         deallocated=any(code.startswith("powerstate/deallocat") for code in codes),
         reading=reading_of(vm, check) if check else None,
         spare=spare,
+        image_reference=dig(properties, "storageProfile", "imageReference"),
     )
 
 

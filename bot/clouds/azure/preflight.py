@@ -184,7 +184,7 @@ def _size_objections(name: str, offered: Mapping[str, VmSize], demand: Requireme
 
 
 def _image_objections(size: VmSize, current: VmSize, generation: str | None) -> Iterator[str]:
-    way_out = "Choose a size that suits the image, or add a new pool with another image."
+    way_out = "Choose a size that suits the image, or set image to one that suits the size."
     generations = {generation} if generation else current.generations
     if size.architecture and current.architecture and size.architecture != current.architecture:
         yield f"{size.name} is {size.architecture}, and the image is for {current.architecture}. {way_out}"

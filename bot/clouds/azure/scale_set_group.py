@@ -16,6 +16,7 @@ from bot.clouds.azure.bodies import (
 from bot.clouds.azure.bounds import bounds_of, has_schedule
 from bot.clouds.azure.bystanders import spare_share
 from bot.clouds.azure.health_check import HealthCheck, Reading, health_check_of, warm_up_of
+from bot.clouds.azure.image_reference import ImageReference
 from bot.clouds.azure.machines import Machine, count_without_deleting, is_flexible
 from bot.clouds.azure.ownership import is_kubernetes, owner_of
 from bot.clouds.azure.preflight import Placement
@@ -34,6 +35,8 @@ class ScaleSetDetails:
     check: HealthCheck | None = None
     readings: Mapping[str, Reading] = field(default_factory=dict, hash=False)
     """By node id, what the list of machines said of `check`."""
+    follows_latest: bool = False
+    """Its model names its image by an alias."""
 
 
 def scale_set_group(
@@ -45,6 +48,7 @@ def scale_set_group(
     bounds, owner = bounds_of(body, setting), owner_of(body)
     generations = (machine.generation for machine in machines if not machine.node.attached)
     check = health_check_of(body, flexible=is_flexible(body))
+    image = ImageReference.of(profile_of(body))
     return Group(
         id=body["id"].lower(),
         name=body["name"],
@@ -74,6 +78,7 @@ def scale_set_group(
             next(filter(None, generations), None),
             check,
             {machine.node.id: machine.reading for machine in machines if machine.reading},
+            image is not None and image.is_alias,
         ),
         health_checks=(check.title,) if check else (),
         warm_up=warm_up_of(body),

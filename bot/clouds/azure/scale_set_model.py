@@ -7,9 +7,11 @@ from typing import Final
 
 from bot.clouds.azure.bodies import Json, dig, dig_lower, edit_tags, network_of, primary, subnet_of
 from bot.clouds.azure.bounds import Bounds, bounds_as_tags
+from bot.clouds.azure.image_reference import ImageReference
 from bot.clouds.azure.machines import is_flexible
 from bot.clouds.azure.preflight import Placement, subnet_objections
 from bot.core.errors import Refused
+from bot.core.model.fields import IMAGE
 from bot.core.model.secrets import FROM_ENV, SECRET_PREFIX
 from bot.core.model.steps import Create, UpdateModel
 from bot.core.values import digest, merge_patch
@@ -60,6 +62,18 @@ def placement_of(scale_set: Json) -> Placement:
     )
 
 
+def os_of(profile: Json) -> str:
+    """Empty where only the image could tell."""
+    system = profile.get("osProfile") or {}
+    named = (name for name in ("Windows", "Linux") if system.get(f"{name.lower()}Configuration") is not None)
+    return str(dig(profile, "storageProfile", "osDisk", "osType") or next(named, ""))
+
+
+def image_in(model: UpdateModel) -> ImageReference | None:
+    """Raises Refused if it isn't an exact one."""
+    return ImageReference.exact(model.extra[IMAGE]) if model.extra.get(IMAGE) else None
+
+
 def model_objections(model: UpdateModel, *, mix: bool, subnets: tuple[str, ...] | None) -> Iterator[str]:
     """The problems that can be found without a request. `subnets` are the set's current ones."""
     sizes = len(model.sku or ())
@@ -70,6 +84,10 @@ def model_objections(model: UpdateModel, *, mix: bool, subnets: tuple[str, ...] 
     if model.settings:
         yield "A scale set has no settings. Remove them from the spec."
     yield from subnet_objections(model.subnets, subnets)
+    try:
+        image_in(model)
+    except Refused as refusal:
+        yield str(refusal)
 
 
 def model_patch(scale_set: Json, model: UpdateModel) -> Json:
@@ -92,6 +110,9 @@ def model_patch(scale_set: Json, model: UpdateModel) -> Json:
         for address in addresses:
             address.setdefault("properties", {})["subnet"] = {"id": model.subnets[0]}
         patch.setdefault("properties", {})["virtualMachineProfile"] = {"networkProfile": network}
+    if image := image_in(model):
+        profile = patch.setdefault("properties", {}).setdefault("virtualMachineProfile", {})
+        profile |= image.patch(profile_of(scale_set))
     return patch
 
 

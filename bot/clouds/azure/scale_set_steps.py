@@ -1,5 +1,6 @@
 """Performs steps on one scale set. Each starts from a fresh read, and writes under that read's etag."""
 
+from dataclasses import replace
 from typing import Any
 
 from azure.core.rest import HttpResponse
@@ -25,7 +26,8 @@ from bot.clouds.azure.machines import (
     require_same_group,
 )
 from bot.clouds.azure.scale_set_group import refusals_of
-from bot.clouds.azure.scale_set_model import is_mix, model_objections, model_patch, subnets_of
+from bot.clouds.azure.scale_set_images import gives
+from bot.clouds.azure.scale_set_model import image_in, is_mix, model_objections, model_patch, subnets_of
 from bot.clouds.azure.size_tags import SizeChange, corrected_tags
 from bot.clouds.azure.writer import ResourceWriter, if_unchanged
 from bot.core.errors import Conflict, Refused
@@ -52,6 +54,8 @@ class ScaleSetExecutor:
         body = self._read_idle(Operation.UPDATE_MODEL)
         if objections := list(model_objections(model, mix=is_mix(body), subnets=subnets_of(body))):
             raise Refused(" ".join(objections))
+        if (image := image_in(model)) and gives(self._clients, body, image):
+            model = replace(model, extra={})
         patch = model_patch(body, model)
         if edits := change and corrected_tags(body.get("tags") or {}, change):
             patch["tags"] = edit_tags(body.get("tags"), edits)

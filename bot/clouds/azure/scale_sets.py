@@ -17,10 +17,12 @@ from bot.clouds.azure.ownership import AKS, owner_of
 from bot.clouds.azure.preflight import Preflight, Requirements
 from bot.clouds.azure.request_ids import label_requests
 from bot.clouds.azure.scale_set_group import ScaleSetDetails, first_failure
+from bot.clouds.azure.scale_set_images import ScaleSetImages
 from bot.clouds.azure.scale_set_model import (
     LONGEST_NAME,
     creation_body,
     creation_objections,
+    image_in,
     model_objections,
     placement_of,
     profile_of,
@@ -35,8 +37,9 @@ from bot.clouds.azure.verdicts import read_failing_checks
 from bot.clouds.azure.writer import IF_MISSING, ResourceWriter
 from bot.core.errors import Conflict, PoolwardenError, Refused
 from bot.core.model.author import Author
-from bot.core.model.fields import SKU, SUBNETS
+from bot.core.model.fields import IMAGE, SKU, SUBNETS
 from bot.core.model.group import Group
+from bot.core.model.images import Image, ImageSource, ImageUpdates, Releases
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.pool import Location, Pool
 from bot.core.model.secrets import password_variable
@@ -58,7 +61,7 @@ from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 from bot.core.values import folded
 
-_FIELDS = (SKU, SUBNETS)
+_FIELDS = (SKU, SUBNETS, IMAGE)
 
 
 class ScaleSetCloud:
@@ -66,6 +69,7 @@ class ScaleSetCloud:
         self._clients = clients
         self._preflight = Preflight(clients)
         self._templates = TemplateMatcher(clients)
+        self._images = ScaleSetImages(clients, self._preflight)
 
     def observe(self, queries: Sequence[Query]) -> Mapping[Query, Matches | PoolwardenError]:
         self._templates = TemplateMatcher(self._clients)
@@ -78,30 +82,39 @@ class ScaleSetCloud:
         details: ScaleSetDetails = group.native
         if objections := list(model_objections(model, mix=details.mix, subnets=group.subnets)):
             return objections
+        image, sizes = image_in(model), model.sku or group.sku or ()
         required = Requirements(
             Scope.of(group.id).subscription,
             details.placement,
-            sizes=model.sku or group.sku or (),
+            sizes=sizes,
             subnet=next(iter(model.subnets or group.subnets or ()), None),
             extra_nodes=extra_nodes,
             replaced=[node for node in group.present if not node.attached],
-            image_runs_on=group.sku or (),
+            image_runs_on=() if image else group.sku or (),
             generation=details.generation,
         )
-        if (unfit := self._preflight.objections(required)) or not changes_size(group.sku, model.sku):
+        resized = changes_size(group.sku, model.sku)
+        if (unfit := self._preflight.objections(required)) or not (resized or image):
             return unfit
-        return self._from_body(group, lambda body: size_objections(body, self._change(group, model)))
+
+        def misfits(body: Json) -> Iterator[str]:
+            yield from size_objections(body, self._change(group, model)) if resized else ()
+            yield from self._images.objections(group, body, image, sizes) if image else ()
+
+        return self._from_body(group, misfits)
 
     def side_effects(self, group: Group, model: UpdateModel) -> Sequence[str]:
         resized = changes_size(group.sku, model.sku)
         moved = bool(model.subnets) and folded(model.subnets or ()) != folded(group.subnets or ())
+        image = image_in(model)
 
         def effects(body: Json) -> Iterator[str]:
             yield from size_effects(body, self._change(group, model)) if resized else ()
             yield from subnet_effects(body) if moved else ()
+            yield from self._images.effects(body, image) if image else ()
             yield from replacement_effects(body) if group.present else ()
 
-        return self._from_body(group, effects) if resized or moved else ()
+        return self._from_body(group, effects) if resized or moved or image else ()
 
     def unlike_blueprint(self, group: Group, pool: Pool) -> str | None:
         return self._templates.difference(group, pool)
@@ -112,9 +125,13 @@ class ScaleSetCloud:
         except Refused as refusal:
             return [str(refusal)]
         subscription, subnet = Scope.at(step.location).subscription, next(iter(subnets_of(body) or ()), None)
-        return self._preflight.objections(
-            Requirements(subscription, placement_of(body), sizes_of(body) or (), subnet, step.count)
+        image, sizes = image_in(step.model), sizes_of(body) or ()
+        unfit = self._preflight.objections(
+            Requirements(subscription, placement_of(body), sizes, subnet, step.count)
         )
+        if unfit or image is None:
+            return unfit
+        return unwrap(try_read(lambda _: self._images.misfits(subscription, body, image, sizes), None))
 
     def missing_secrets(self, step: Create) -> Sequence[str]:
         try:
@@ -151,6 +168,15 @@ class ScaleSetCloud:
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
         return read_authors(self._clients, queries)
+
+    def describe_images(self, group: Group, ids: Sequence[str]) -> Mapping[str, Image]:
+        return self._images.describe(group, ids)
+
+    def image_source(self, group: Group, image: str, updates: ImageUpdates) -> ImageSource:
+        return self._images.source(group, image)
+
+    def releases(self, group: Group, image: str, updates: ImageUpdates) -> Releases:
+        return self._images.releases(group, image)
 
     def name_rule(self, pool: Pool, like: Group | None) -> NameRule:
         return NameRule(LONGEST_NAME, hyphens=True)

@@ -8,9 +8,10 @@ from bot.clouds.azure.bodies import Json, Scope
 from bot.clouds.azure.bulk import MOST_READ_BY_NAME, try_read, unwrap
 from bot.clouds.azure.clients import Clients
 from bot.clouds.azure.machines import SCALE_SETS
-from bot.clouds.azure.scale_set_model import creation_body
+from bot.clouds.azure.scale_set_model import creation_body, profile_of
 from bot.clouds.azure.size_tags import TEMPLATE_PREFIX
 from bot.core.errors import PoolwardenError
+from bot.core.model.fields import IMAGE
 from bot.core.model.group import Group
 from bot.core.model.pool import Pool
 from bot.core.model.steps import Create, UpdateModel
@@ -37,6 +38,8 @@ class TemplateMatcher:
         # What the spec manages is compared elsewhere.
         model = UpdateModel(pool.sku and group.sku, pool.subnets and group.subnets)
         body = creation_body(Create(pool.location, group.name, {}, 0, model, blueprint=pool.blueprint))
+        if IMAGE in pool.extra:
+            profile_of(body).get("storageProfile", {}).pop("imageReference", None)
         return differing_paths(body, self._body(group))
 
     def _body(self, group: Group) -> Json:

@@ -11,7 +11,7 @@ from bot.core.model.group import Health, Operation
 from bot.core.model.steps import Tag, UpdateModel
 from bot.sandbox.azure.service import AKS_LOCATION, LOCATION, SimulatedAzure
 from bot.sandbox.http import Response
-from tests.support.azure import Bench
+from tests.support.azure import Bench, images_of
 
 
 class Replay(SimulatedAzure):
@@ -235,3 +235,79 @@ def test_an_agent_pool_from_its_clusters_own_body(replay, load):
     assert "ListAgentPools" not in replay.operations
     objections = replay.agent_pools.preflight(group, UpdateModel(settings={"orchestratorVersion": "1.31"}), 0)
     assert "1.30.9" in objections[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "image"),
+    [
+        ("vmss-aks-owned.json", "microsoft-aks:aks:aks-ubuntu-1604-202003:2020.03.05"),
+        ("vmss-flexible-no-profile.json", None),
+        ("vmss-flexible-spot.json", "OpenLogic:CentOS:7.5:1.10.0"),
+        ("vmss-instance-mix.json", "MicrosoftWindowsServer:WindowsServer:2016-Datacenter:1.10.0"),
+        ("vmss-list-resource-group.json", "MicrosoftWindowsServer:WindowsServer:2019-Datacenter:1.10.0"),
+        ("vmss-list-subscription-uppercase.json", "OpenLogic:CentOS:7.2:1.10.0"),
+        (
+            "vmss-multi-nic.json",
+            "/subscriptions/{subscription-id}/resourceGroups/myResourceGroup/providers/Microsoft.Compute/"
+            "images/nsgcustom",
+        ),
+        ("vmss-patch-response-updating.json", "Canonical:UbuntuServer:18.04-LTS:1.10.0"),
+        ("vmss-uniform-spot-automatic.json", "Canonical:UbuntuServer:16.04.0-LTS:1.10.0"),
+        ("vmss-uniform-windows.json", "MicrosoftWindowsServer:WindowsServer:2019-Datacenter:1.10.0"),
+        ("vmss-uniform-zonal-lb.json", "Canonical:UbuntuServer:16.04.0-LTS:1.10.0"),
+    ],
+)
+def test_the_image_of_a_scale_set(replay, load, name, image):
+    """No listing of versions was recorded, so that one is made up."""
+    replay.fields = ["image"]
+    [body] = load(name).get("value", [load(name)])
+    versions = [{"name": "1.10.0"}, {"name": "1.9.0"}]
+    assert read(replay, body, ListImageVersions=versions).extra == {"image": image}
+
+
+@pytest.mark.parametrize(
+    ("name", "images"),
+    [
+        ("vms-list-stale-model.json", ["Canonical:UbuntuServer:16.04.0-LTS:16.04.201906280"] * 2),
+        ("vms-list-uppercase-disk-ids.json", ["Canonical:UbuntuServer:16.04.0-LTS:16.04.202009220"] * 2),
+        (
+            "vms-list-with-instance-view.json",
+            ["MicrosoftWindowsServer:WindowsServer:2019-Datacenter:17763.8276.260109"],
+        ),
+    ],
+)
+def test_the_images_of_uniform_machines(replay, load, name, images):
+    replay.fields = ["image"]
+    group = read(replay, load("vmss-uniform-windows.json"), ListInstances=load(name))
+    assert images_of(group) == (None, images)
+
+
+def test_the_image_of_a_flexible_machine(replay, load):
+    replay.fields = ["image"]
+    answers = {"ListVms": {"value": [load("vm-flexible-member.json")]}, "GetNic": {}}
+    group = read(replay, load("vmss-flexible-no-profile.json"), **answers)
+    assert images_of(group) == (None, ["OpenLogic:CentOS:7.5:7.5.201808150"])
+
+
+def test_the_images_of_agent_pools(replay, load):
+    """No VM of an agent pool was recorded, so one gets the image of the recorded scale set."""
+    replay.fields = ["image"]
+    pool, scale_set, vms = map(
+        load, ("aks-agent-pool.json", "vmss-aks-owned.json", "vms-list-with-instance-view.json")
+    )
+    vms["value"][0]["properties"] |= scale_set["properties"]["virtualMachineProfile"]
+    sets = [scale_set | {"tags": {"aks-managed-poolName": name}} for name in ("agentpool1", pool["name"])]
+    replay.azure.answers |= {
+        "GetCluster": load("aks-managed-cluster.json"),
+        "ListScaleSets": {"value": sets[:1]},
+    }
+    assert replay.group("agentpool1", AKS_LOCATION).extra == {
+        "image": "AKSUbuntu-2204gen2containerd-202502.09.0"
+    }
+    replay.azure.answers |= {
+        "ListAgentPools": {"value": [pool]},
+        "ListScaleSets": {"value": sets},
+        "ListInstances": vms,
+    }
+    group = replay.group(pool["name"], AKS_LOCATION)
+    assert images_of(group) == ("AKSUbuntu-1804-2021.03.29", ["AKSUbuntu-1804-2020.03.05"])

@@ -7,8 +7,9 @@ from pathlib import Path
 from bot.core.model.steps import Create, Delete, Remove, Resize, SetProtection, Tag, UpdateModel
 from bot.core.ports.audit_log import AuthorQuery
 from bot.sandbox.azure.arm import resource_id
+from bot.sandbox.azure.images import IMAGES, NODE_IMAGES, gallery_image
 from bot.sandbox.azure.service import AKS_LOCATION, LOCATION, SUBSCRIPTION, subnet_id
-from tests.support.azure import LARGE
+from tests.support.azure import COMMUNITY, LARGE, MANAGED, SHARED, to_image
 
 ROLES = Path(__file__).parents[3] / "deploy" / "roles"
 
@@ -57,8 +58,16 @@ def test_the_roles_are_enough_and_hold_nothing_more(bench):
     bench.agent_pools.side_effects(bench.group("work", AKS_LOCATION), UpdateModel(sku=(LARGE,)))
     assert bench.see("absent", AKS_LOCATION).named == {}
     bench.scale_sets.authors([AuthorQuery(bench.group(), "count", 3, bench.clock.now(), bench.clock.now())])
+    for image in (IMAGES[1], gallery_image("1.0.0"), MANAGED, f"{SHARED}/1.0.0", f"{COMMUNITY}/1.0.0"):
+        bench.azure.publish_image(image)
+        bench.scale_sets.preflight(bench.group(), to_image(image), 1)
+        bench.scale_sets.describe_images(bench.group(), [image])
+    bench.azure.publish_node_image(NODE_IMAGES[1])
+    bench.agent_pools.preflight(bench.group("work", AKS_LOCATION), to_image(NODE_IMAGES[1]), 0)
     assert bench.azure.actions_used == actions("read")
 
+    bench.perform(to_image(NODE_IMAGES[1]), "work", AKS_LOCATION)
+    bench.clock.advance(3600)
     bench.perform(UpdateModel(subnets=(subnet_id("b"),)))
     bench.perform(SetProtection((bench.group().nodes[0].id,), protected=False))
     bench.perform(Resize(3, max=5))

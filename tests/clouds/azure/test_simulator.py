@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bot.sandbox.azure.images import NODE_IMAGES, gallery_image
 from bot.sandbox.fleet import Cause
 from bot.sandbox.http import Request
 from tests.support.azure import LARGE, SMALL
@@ -61,3 +62,26 @@ def test_aks_rejects(bench, method, name, properties, words):
     response = send(bench, method, f"{work.aks.id}/agentPools/{name}", {"properties": properties})
     assert response.status == 400
     assert words in response.body.decode()
+
+
+def test_an_image_in_a_put_is_a_rollback_within_a_week(bench):
+    work = bench.azure.add_agent_pool("work")
+    work.set_image(NODE_IMAGES[1])
+
+    def put(image):
+        status = send(bench, "PUT", work.view()["id"], {"properties": {"nodeImageVersion": image}}).status
+        bench.clock.advance(8 * 86_400 if status == 200 else 0)
+        return status, {machine.image for machine in work.machines}
+
+    assert put(NODE_IMAGES[2]) == (400, {NODE_IMAGES[1]})
+    assert put(NODE_IMAGES[0]) == (200, {NODE_IMAGES[0]})
+    assert put(NODE_IMAGES[1]) == (400, {NODE_IMAGES[0]})
+
+
+def test_a_patch_merges_an_image_reference(bench):
+    web = bench.azure.add_scale_set("web")
+    storage = {"imageReference": {"id": bench.azure.publish_image(gallery_image("1.0.0")).id}}
+    answer = send(
+        bench, "PATCH", web.id, {"properties": {"virtualMachineProfile": {"storageProfile": storage}}}
+    )
+    assert b"one platform image or one id" in answer.body

@@ -109,6 +109,19 @@ def idle_decision(situation: Situation, assessment: Assessment) -> Decision:
     )
     if status is Status.SYNCED and group.outdated and situation.policy.drift_action(SKU) is not Action.IGNORE:
         status, message = Status.DRIFTED, group.outdated
+    upgrade = group.self_upgrade
+    # A node can show the new value before it has been built again.
+    if (
+        status is Status.SYNCED
+        and upgrade
+        and upgrade.failure
+        and upgrade.fields & situation.pool.extra.keys()
+    ):
+        status = Status.BLOCKED
+        message = (
+            f"The service's last upgrade failed: {upgrade.failure.rstrip('.')}. "
+            "Mend the cause, then have the service upgrade again."
+        )
     return Decision(status, message, (), changes, len(stale), group, record, situation.binding.name)
 
 

@@ -18,6 +18,8 @@ class SelfUpgrade:
     """None if the group gets no surge, and all its nodes may go down at once."""
     fields: frozenset[str] = frozenset()
     """Setting one of these begins an upgrade too, so the bot replaces no node for it."""
+    failure: str | None = None
+    """Why the last upgrade failed, in the service's words."""
 
     def is_begun_by(self, patch: Mapping[str, Value]) -> bool:
         """Giving 1.33 to a group that runs 1.33.2 upgrades nothing."""

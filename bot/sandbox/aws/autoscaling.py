@@ -7,7 +7,7 @@ from bot.sandbox.aws.attachments import describe_policies, describe_schedules
 from bot.sandbox.aws.group import REBALANCE, SimAsg
 from bot.sandbox.aws.lookup import named_group, paged, writable_group
 from bot.sandbox.aws.region import Region
-from bot.sandbox.aws.resources import Template, architecture_of
+from bot.sandbox.aws.resources import X86_IMAGE, Template, architecture_of
 from bot.sandbox.aws.wire import ApiError, Json, invalid
 from bot.sandbox.fleet import Cause
 from bot.sandbox.machine import State
@@ -49,6 +49,7 @@ def describe_configurations(region: Region, request: Json) -> Json:
         {
             "LaunchConfigurationName": name,
             "InstanceType": region.configurations[name],
+            "ImageId": region.configured_images.get(name, X86_IMAGE),
             "UserData": region.configured_user_data.get(name, ""),
         }
         for name in names

@@ -1,14 +1,22 @@
-"""The parts of the EC2 API that concern groups: instances, launch templates, subnets and types."""
+"""The parts of the EC2 API that concern groups: instances, launch templates, images, subnets and types."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from bot.sandbox.aws.instance_types import has_enclaves, is_burstable, size_of, threads_of, valid_cores
+from bot.sandbox.aws.images import AMAZON, Ami
+from bot.sandbox.aws.instance_types import (
+    boot_modes,
+    has_enclaves,
+    is_burstable,
+    size_of,
+    threads_of,
+    valid_cores,
+)
 from bot.sandbox.aws.region import Region
-from bot.sandbox.aws.resources import IMAGE_ALIAS, IMAGES, X86_IMAGE, Template, architecture_of
-from bot.sandbox.aws.wire import ApiError, Json, page_of
+from bot.sandbox.aws.resources import Template, architecture_of
+from bot.sandbox.aws.wire import ApiError, Json, page_of, timestamp
 from bot.sandbox.fleet import Machine, State
 
 _GROUP_FILTER = "tag:aws:autoscaling:groupName"
@@ -43,7 +51,7 @@ def describe_versions(region: Region, request: Json) -> Json:
         request,
         "launchTemplateVersionSet",
         pairs,
-        lambda pair: _version(pair[0], pair[1], resolve),
+        lambda pair: _version(region, pair[0], pair[1], resolve),
         most=200,
     )
 
@@ -124,10 +132,47 @@ def describe_types(region: Region, request: Json) -> Json:
 
 
 def describe_images(region: Region, request: Json) -> Json:
-    images = request.get("ImageId", list(IMAGES))
-    if unknown := [image for image in images if image not in IMAGES]:
+    ids = request.get("ImageId", [])
+    if ids and "MaxResults" in request:
+        raise ApiError("InvalidParameterCombination", "imageIdsSet cannot be used with maxResults")
+    if unknown := [image for image in ids if image not in region.images]:
         raise ApiError("InvalidAMIID.NotFound", f"The image id '{unknown}' does not exist")
-    return {"imagesSet": [{"imageId": image, "architecture": IMAGES[image]} for image in images]}
+    images = [region.images[image] for image in ids or region.images]
+    if owners := request.get("Owner"):
+        accounts = {{"self": region.account, "amazon": AMAZON}.get(owner, owner) for owner in owners}
+        images = [image for image in images if image.owner in accounts]
+    for name, values in _filters(request, "image-id", "name", "state", "architecture").items():
+        attribute = name.removeprefix("image-")
+        wanted = set(_matching({getattr(image, attribute) for image in images}, values))
+        images = [image for image in images if getattr(image, attribute) in wanted]
+    if request.get("IncludeDisabled") != "true":
+        images = [image for image in images if image.state != "disabled"]
+    if not ids and request.get("IncludeDeprecated") != "true":
+        # An owner always sees its own.
+        now = region.fleet.clock.now()
+        images = [
+            image
+            for image in images
+            if image.owner == region.account or image.deprecated_at is None or image.deprecated_at > now
+        ]
+    return _paged(region, request, "imagesSet", images, _image, most=1000)
+
+
+def _image(image: Ami) -> Json:
+    root = {"deviceName": image.root_device, "ebs": {"snapshotId": image.snapshot, "volumeSize": image.size}}
+    return {
+        "imageId": image.id,
+        "name": image.name,
+        "imageOwnerId": image.owner,
+        "creationDate": timestamp(image.created_at),
+        "deprecationTime": None if image.deprecated_at is None else timestamp(image.deprecated_at),
+        "imageState": image.state,
+        "architecture": image.architecture,
+        "bootMode": image.boot_mode,
+        "virtualizationType": image.virtualization,
+        "rootDeviceName": image.root_device,
+        "blockDeviceMapping": [root],
+    }
 
 
 def _filters(request: Json, *supported: str) -> dict[str, list[str]]:
@@ -169,6 +214,7 @@ def _reservation(machine: Machine) -> Json:
     instance = {
         "instanceId": machine.id,
         "instanceType": machine.sku,
+        "imageId": machine.details.get("image"),
         "instanceState": {"name": _STATES.get(machine.state, "running")},
         "privateDnsName": machine.hostname,
         "placement": {"availabilityZone": machine.zone},
@@ -182,6 +228,8 @@ def _instance_type(sku: str) -> Json:
     return {
         "instanceType": sku,
         "processorInfo": {"supportedArchitectures": [architecture_of(sku)]},
+        "supportedBootModes": boot_modes(sku),
+        "supportedVirtualizationTypes": ["hvm"],
         "vCpuInfo": {
             "defaultVCpus": size.vcpus,
             "defaultCores": valid_cores(sku)[-1],
@@ -207,11 +255,11 @@ def _summary(template: Template) -> Json:
     }
 
 
-def _version(template: Template, spelling: str, resolve_alias: bool) -> Json:
+def _version(region: Region, template: Template, spelling: str, resolve_alias: bool) -> Json:
     number = template.number(spelling)
     data = _as_response(template.versions[number])
-    if resolve_alias and data.get("imageId") == IMAGE_ALIAS:
-        data["imageId"] = X86_IMAGE
+    if resolve_alias and "imageId" in data:
+        data["imageId"] = region.resolve(data["imageId"])
     if "metadataOptions" in data:
         data["metadataOptions"]["state"] = "applied"
     return {

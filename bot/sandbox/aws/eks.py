@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from bot.sandbox.aws.node_group import SimNodeGroup, cluster_version
+from bot.sandbox.aws.node_group import DEFAULT_AMI_TYPE, SimNodeGroup, cluster_version
 from bot.sandbox.aws.region import Region
-from bot.sandbox.aws.resources import IMAGES, Template, architecture_of
+from bot.sandbox.aws.resources import Template, architecture_of
 from bot.sandbox.aws.wire import ApiError, Json, page_of
 from bot.sandbox.fleet import Cause
 from bot.sandbox.http import Request
@@ -73,11 +73,14 @@ def create(region: Region, request: Request, names: Json) -> Json:
     if settings.setdefault("version", version) != version:
         raise _invalid(f"The nodegroup's Kubernetes version must be the cluster's, {version}.")
     _check_settings(settings)
+    data = source[0].versions[source[1]] if source else {}
+    if "ImageId" not in data:
+        settings["releaseVersion"] = _release(region, settings)
     group = SimNodeGroup(
         region,
         names["cluster"],
         name,
-        instance_types=_instance_types(body, source[0].versions[source[1]] if source else {}),
+        instance_types=_instance_types(region, body, data),
         settings=settings,
         source=source,
         subnets=body["subnets"],
@@ -198,14 +201,27 @@ def _source(region: Region, body: Json) -> tuple[Template, int] | None:
     return template, number
 
 
-def _instance_types(body: Json, template_data: Json) -> list[str]:
+def _release(region: Region, settings: Json) -> str:
+    ami_type, version = settings.get("amiType", DEFAULT_AMI_TYPE), settings["version"]
+    known = region.releases.of(ami_type, version)
+    release: str = settings.get("releaseVersion", known[-1])
+    if release not in known:
+        raise _invalid(f"Requested release version {release} is not valid for Kubernetes version {version}.")
+    if settings.get("diskSize", 20) < (size := region.release_image(ami_type, version, release).size):
+        raise _invalid(f"The disk size must be at least the image's {size} GiB.")
+    return release
+
+
+def _instance_types(region: Region, body: Json, template_data: Json) -> list[str]:
     held, listed = template_data.get("InstanceType"), body.get("instanceTypes", [])
     if held and listed:
         raise _invalid("Cannot specify instance types in launch template and API request")
     types: list[str] = listed or ([] if held else ["t3.medium"])
-    needed = IMAGES.get(template_data.get("ImageId", "")) or (
-        "arm64" if "ARM" in body.get("amiType", "") else "x86_64"
-    )
+    needed = "arm64" if "ARM" in body.get("amiType", "") else "x86_64"
+    if custom := template_data.get("ImageId"):
+        if (image := region.images.get(region.resolve(custom))) is None:
+            raise _invalid(f"The image id '[{custom}]' does not exist")
+        needed = image.architecture
     if wrong := [sku for sku in types or [str(held)] if architecture_of(sku) != needed]:
         raise _invalid(f"[{wrong[0]}] is not a valid instance type for the requested amiType")
     return types
@@ -234,10 +250,6 @@ def _checked_tags(tags: dict[str, str]) -> dict[str, str]:
 def _check_settings(settings: Json) -> None:
     if settings.get("updateConfig", {}).keys() >= {"maxUnavailable", "maxUnavailablePercentage"}:
         raise _invalid("Give either maxUnavailable or maxUnavailablePercentage, not both.")
-    version = settings["version"]
-    release = str(settings.get("releaseVersion", version))
-    if settings.get("amiType") != "CUSTOM" and not release.startswith(version):
-        raise _invalid(f"Requested release version is not valid for Kubernetes version {version}.")
     for taint in settings.get("taints", []):
         if taint.get("effect") not in ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"):
             raise _invalid(f"The taint effect {taint.get('effect')} is not valid.")

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from bot.sandbox.aws.wire import ApiError, Json, to_xml
 from bot.sandbox.http import Request, Response
 
-_JSON_APIS = ("cloudtrail", "eks", "vpc-lattice")
+_JSON_APIS = ("cloudtrail", "eks", "ssm", "vpc-lattice")
 _JSON_FAULT_CODES = {401: "UnrecognizedClientException", 403: "AccessDeniedException"}
 _QUERY_FAULT_CODES = {401: "InvalidClientTokenId", 403: "AccessDenied", 429: "Throttling"}
 _FAULT_CODES = {
     "ec2": {401: "AuthFailure", 403: "UnauthorizedOperation", 429: "RequestLimitExceeded"},
     "cloudtrail": _JSON_FAULT_CODES | {429: "ThrottlingException"},
     "eks": _JSON_FAULT_CODES | {429: "TooManyRequestsException"},
+    "ssm": _JSON_FAULT_CODES | {429: "ThrottlingException"},
     "vpc-lattice": _JSON_FAULT_CODES | {429: "ThrottlingException"},
 }
 

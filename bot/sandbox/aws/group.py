@@ -7,8 +7,8 @@ from uuid import UUID
 
 from bot.core.model.pods import Taint
 from bot.sandbox.actors import Tool
-from bot.sandbox.aws.instance_types import size_of, unfit
-from bot.sandbox.aws.resources import Balancer, Resources, Template, architecture_of
+from bot.sandbox.aws.instance_types import size_of, unbootable, unfit
+from bot.sandbox.aws.resources import X86_IMAGE, Balancer, Resources, Template, architecture_of
 from bot.sandbox.aws.wire import Json
 from bot.sandbox.fleet import Cause, Identity, LaunchFailure, Machine, SimGroup
 
@@ -93,17 +93,32 @@ class SimAsg(SimGroup):
         if types == self.sku:
             return
         if self.template is None:
-            self.configuration = f"{self.name}-{next(self.fleet.serials)}"
-            self.region.configurations[self.configuration] = types[0]
+            self._reconfigure(types[0], self._ami(types[0]))
         elif self.overrides or len(types) > 1:
             self.overrides = [{"InstanceType": each} for each in types]
             self.distribution = self.distribution or {}
         else:
-            number = self.template.add_version(InstanceType=types[0])
-            if self.version == "$Default":
-                self.template.default = number
-            elif self.version != "$Latest":
-                self.version = str(number)
+            self._use_new_version(self.template, InstanceType=types[0])
+
+    def set_image(self, image: str) -> None:
+        """As a pipeline would: a new version of its template, which it then launches. Its nodes stay."""
+        with self.console():
+            if self.template is None:
+                self._reconfigure(self.sku[0], image)
+            else:
+                self._use_new_version(self.template, ImageId=image)
+
+    def _use_new_version(self, template: Template, **changes: object) -> None:
+        number = template.add_version(**changes)
+        if self.version == "$Default":
+            template.default = number
+        elif self.version != "$Latest":
+            self.version = str(number)
+
+    def _reconfigure(self, sku: str, image: str) -> None:
+        self.configuration = f"{self.name}-{next(self.fleet.serials)}"
+        self.region.configurations[self.configuration] = sku
+        self.region.configured_images[self.configuration] = image
 
     @property
     def zones(self) -> list[str]:
@@ -144,6 +159,9 @@ class SimAsg(SimGroup):
     def launch_skus(self) -> Sequence[str]:
         return self.sku or ("m5.large",)  # Stands for whatever its attributes select.
 
+    def launch_image(self, sku: str) -> str | None:
+        return self._ami(sku)
+
     def placements(self) -> Sequence[tuple[str | None, str | None]]:
         placed = [(subnet, self.region.subnets[subnet].zone) for subnet in self.subnets]
         return placed or [(None, self.region.zones[0])]
@@ -154,7 +172,7 @@ class SimAsg(SimGroup):
 
     def launch(self, at: float) -> Machine | None:
         sku = self.launch_skus()[0]
-        if reason := unfit(self._template_data(), sku):
+        if reason := unfit(self._template_data(), sku) or self._unbootable(sku):
             if (failure := LaunchFailure(at, sku, reason)) not in self.launch_failures[-1:]:
                 self.launch_failures.append(failure)
             return None
@@ -162,7 +180,7 @@ class SimAsg(SimGroup):
 
     def launched(self, machine: Machine) -> None:
         self.region.group_of_instance[machine.id] = self
-        machine.details["image"] = self._template_data().get("ImageId")
+        machine.details["image"] = self._ami(machine.sku)
         machine.protected = self.extras.get("NewInstancesProtectedFromScaleIn") in (True, "true")
         if "AddToLoadBalancer" in self.suspended:
             machine.details[UNREGISTERED] = True  # Resuming the process doesn't register it.
@@ -225,6 +243,27 @@ class SimAsg(SimGroup):
 
     def _template_data(self) -> Json:
         return self.template.data(self.version) if self.template else {}
+
+    def _launch_data(self, sku: str) -> Json:
+        """An override may name a template or an image of its own."""
+        if self.template is None:
+            return {"ImageId": self.region.configured_images.get(self.configuration or "", X86_IMAGE)}
+        override = next((each for each in self.overrides if each.get("InstanceType") == sku), {})
+        data = self._template_data()
+        if own := override.get("LaunchTemplateSpecification"):
+            name = own.get("LaunchTemplateName")
+            template = self.region.template(None if name else own["LaunchTemplateId"], name)
+            data = template.data(own.get("Version", "$Default"))
+        return data | {"ImageId": override["ImageId"]} if "ImageId" in override else data
+
+    def _ami(self, sku: str) -> str:
+        return self.region.resolve(self._launch_data(sku).get("ImageId", ""))
+
+    def _unbootable(self, sku: str) -> str | None:
+        image = self.region.images.get(self._ami(sku))
+        if image is None:
+            return f"The image id '[{self._ami(sku)}]' does not exist"
+        return unbootable(image, sku) or image.refuses_disks(self._launch_data(sku))
 
     def _suspended_as_guards(self) -> set[str]:
         return self.guards & self.suspended

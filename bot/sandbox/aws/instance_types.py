@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from bot.sandbox.aws.images import Ami
 from bot.sandbox.aws.resources import architecture_of
 from bot.sandbox.aws.wire import Json
 
@@ -42,6 +43,29 @@ def is_burstable(instance_type: str) -> bool:
 
 def has_enclaves(instance_type: str) -> bool:
     return not is_burstable(instance_type) and size_of(instance_type).vcpus >= 4
+
+
+def boot_modes(instance_type: str) -> list[str]:
+    if architecture_of(instance_type) == "arm64":
+        return ["uefi"]
+    on_xen = instance_type.startswith(("t2.", "m4.", "c4.", "r4."))
+    return ["legacy-bios"] if on_xen else ["legacy-bios", "uefi"]
+
+
+def unbootable(image: Ami, instance_type: str) -> str | None:
+    """Why EC2 wouldn't boot this type from the image."""
+    if image.state != "available":
+        return f"The image id '[{image.id}]' is {image.state}, and cannot be run"
+    if (architecture := architecture_of(instance_type)) not in (None, image.architecture):
+        return (
+            f"The architecture '{architecture}' of the specified instance type does not match the "
+            f"architecture '{image.architecture}' of the specified AMI"
+        )
+    if image.boot_mode not in ("uefi-preferred", *boot_modes(instance_type)) or image.virtualization != "hvm":
+        return (
+            f"The {instance_type} instance type does not support the AMI's boot mode or virtualization type"
+        )
+    return None
 
 
 def unfit(template_data: Json, instance_type: str) -> str | None:

@@ -5,12 +5,12 @@ from typing import Any
 
 from bot.core.model.pods import Taint
 from bot.sandbox.aws.group import SimAsg
-from bot.sandbox.aws.resources import Resources, Template
+from bot.sandbox.aws.resources import KUBERNETES_VERSION, Resources, Template
 from bot.sandbox.aws.views import explain
 from bot.sandbox.aws.wire import Json
-from bot.sandbox.machine import Machine
+from bot.sandbox.machine import Cause, Machine
 
-KUBERNETES_VERSION = "1.33"
+DEFAULT_AMI_TYPE = "AL2023_x86_64_STANDARD"
 NAME_LABEL = "eks.amazonaws.com/nodegroup"
 
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
@@ -39,7 +39,7 @@ class SimNodeGroup(SimAsg):
         self.instance_types = list(instance_types)
         data = source[0].versions[source[1]] if source else {}
         version = {"version": cluster_version(region, eks_cluster)}
-        self.settings = _with_defaults(version | dict(settings), data if source else None)
+        self.settings = _with_defaults(region, version | dict(settings), data if source else None)
         self._asg_name = f"eks-{name}-{next(region.fleet.serials):08x}"
         self._asg_tags = {
             "eks:cluster-name": eks_cluster,
@@ -51,7 +51,7 @@ class SimNodeGroup(SimAsg):
         super().__init__(
             region,
             name,
-            template=region.add_template(self._asg_name, dict(data)),
+            template=region.add_template(self._asg_name, data | {"ImageId": _ami_of(region, self.settings)}),
             overrides=[{"InstanceType": sku} for sku in instance_types or [data["InstanceType"]]],
             labels=self.settings.get("labels", {}) | {NAME_LABEL: name},
             grace=15,
@@ -110,6 +110,20 @@ class SimNodeGroup(SimAsg):
 
     def set_subnets(self, subnets: Sequence[str]) -> None:
         raise ValueError("EKS can't change the subnets of a node group")
+
+    def launch_image(self, sku: str) -> str | None:
+        return str(self.settings["releaseVersion"])
+
+    def set_image(self, image: str, *, replaces_nodes: bool = True) -> None:
+        """EKS's own update, done at once. Without `replaces_nodes`, one that left the old nodes running."""
+        with self.console():
+            if self.source and self.settings["amiType"] == "CUSTOM":
+                self.source = self.source[0], self.source[0].add_version(ImageId=image)
+            self.settings = self.settings | {"releaseVersion": image}
+            assert self.template
+            self._use_new_version(self.template, ImageId=_ami_of(self.region, self.settings))
+            for machine in self.active if replaces_nodes else ():
+                self.remove(machine, Cause.CONSOLE, decrement=False)
 
     def settle(self) -> None:
         with self.fleet.lock:
@@ -176,17 +190,24 @@ def _own_hooks(region: Resources) -> dict[str, Json]:
     }
 
 
-def _with_defaults(settings: Mapping[str, Any], template_data: Json | None) -> Json:
-    version = settings["version"]
+def _ami_of(region: Resources, settings: Json) -> str:
+    ami_type, release = settings["amiType"], str(settings["releaseVersion"])
+    return (
+        release if ami_type == "CUSTOM" else region.release_image(ami_type, settings["version"], release).id
+    )
+
+
+def _with_defaults(region: Resources, settings: Mapping[str, Any], template_data: Json | None) -> Json:
+    version, ami_type = settings["version"], settings.get("amiType", DEFAULT_AMI_TYPE)
     defaults = {
-        "amiType": "AL2023_x86_64_STANDARD",
+        "amiType": ami_type,
         "capacityType": "ON_DEMAND",
         "version": version,
-        "releaseVersion": f"{version}.0-20260101",
+        "releaseVersion": region.releases.of(ami_type, version)[0],
         "updateConfig": {"maxUnavailable": 1},
     }
     if template_data is None:
         defaults["diskSize"] = 20
     elif "ImageId" in template_data:
-        defaults |= {"amiType": "CUSTOM", "releaseVersion": template_data["ImageId"]}
+        defaults |= {"amiType": "CUSTOM", "releaseVersion": region.resolve(template_data["ImageId"])}
     return defaults | dict(settings)

@@ -185,6 +185,8 @@ def _node_group_calls(group: SimNodeGroup, before: _Snapshot, sizes: Json) -> It
     old, new = before.settings, deepcopy(group.settings)
     config = {key: new[key] for key in new if new[key] != old.get(key)}
     if versions := {key: config.pop(key) for key in ("version", "releaseVersion") if key in config}:
+        if group.source and new["amiType"] == "CUSTOM" and "releaseVersion" in versions:
+            versions = {"launchTemplate": {"id": group.source[0].id, "version": str(group.source[1])}}
         yield "UpdateNodegroupVersion", names | versions, None
     if (labels := new.get("labels", {})) != (had := old.get("labels", {})):
         added = {key: value for key, value in labels.items() if had.get(key) != value}

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bot.sandbox.aws.images import ALIAS_PREFIX, Ami, Parameters
+from bot.sandbox.aws.releases import FIRST_RELEASES, Releases, ami_of
 from bot.sandbox.aws.wire import ApiError, Json
 from bot.sandbox.fleet import Fleet, SimGroup
 
@@ -13,9 +15,15 @@ VPC = "vpc-0f1"
 X86_IMAGE = "ami-0a1b2c3d4e5f60086"
 ARM_IMAGE = "ami-0a1b2c3d4e5f60a64"
 PATCHED_IMAGE = "ami-0a1b2c3d4e5f60087"
-IMAGES = {X86_IMAGE: "x86_64", ARM_IMAGE: "arm64", PATCHED_IMAGE: "x86_64"}
+IMAGES = (X86_IMAGE, PATCHED_IMAGE, "ami-0a1b2c3d4e5f60088")
+"""Every region has these from the start, oldest first. Groups launch the first unless told otherwise."""
+IMAGE_ARCHITECTURES = dict.fromkeys(IMAGES, "x86_64") | {ARM_IMAGE: "arm64"}
 IMAGE_ALIAS = "resolve:ssm:/images/node"
+KUBERNETES_VERSION = "1.33"
+RELEASES = tuple(f"{KUBERNETES_VERSION}.{each}" for each in FIRST_RELEASES)
+"""As IMAGES, for node groups. EKS recommends the last."""
 
+_DAY = 86_400.0
 _INSTANCE_TYPE = re.compile(
     r"[cgimprt][2-8](?P<traits>[a-z]*)\.(nano|micro|small|medium|large|\d{0,2}xlarge|metal)"
 )
@@ -125,12 +133,54 @@ class Resources:
         """The instance type of each launch configuration."""
         self.configured_user_data: dict[str, str] = {}
         """By launch configuration, in base64."""
+        self.configured_images: dict[str, str] = {}
+        """By launch configuration."""
+        self.images: dict[str, Ami] = {}
+        self.parameters = Parameters()
+        self.releases = Releases()
         self._balancers: dict[tuple[str, str], Balancer] = {}
         self.group_of_instance: dict[str, SimGroup] = {}
         self.cluster_versions: dict[str, str] = {}
         """The Kubernetes version of each EKS cluster that isn't on the usual one."""
         self.incarnations = itertools.count(1)
         self._template_names: dict[str, str] = {}
+        for number, image in enumerate(IMAGES, start=1):
+            self.publish_image(image, f"base-node-{number}", (150 - 30 * number) * _DAY)
+        self.publish_image(ARM_IMAGE, "base-arm-node-1", 120 * _DAY, "arm64")
+        self.parameters.put(IMAGE_ALIAS.removeprefix(ALIAS_PREFIX), X86_IMAGE)
+
+    def publish_image(
+        self,
+        id: str,
+        name: str | None = None,
+        age: float = 0.0,
+        architecture: str = "x86_64",
+        parameter: str | None = None,
+    ) -> Ami:
+        """An AMI of this account, made `age` seconds ago. The SSM `parameter` names it from now on."""
+        with self.fleet.lock:
+            made = self.fleet.clock.now() - age
+            self.images[id] = Ami(id, name or f"node-{id[4:]}", self.account, made, architecture)
+            if parameter:
+                self.parameters.put(parameter, id)
+            return self.images[id]
+
+    def release_image(self, ami_type: str, version: str, release: str) -> Ami:
+        ami = ami_of(self.name, ami_type, version, release)
+        return self.images.setdefault(ami.id, ami)
+
+    def parameter(self, name: str) -> str | None:
+        public = re.match(r"/aws/service/(?:eks/optimized-ami/|bottlerocket/aws-k8s-)(\d+\.\d+)/", name)
+        if not public:
+            return self.parameters.get(name)
+        value = self.releases.parameters(self.name, public[1]).get(name)
+        return self.images.setdefault(value.id, value).id if isinstance(value, Ami) else value
+
+    def resolve(self, image: str) -> str:
+        """What a template's ImageId means now. An alias of no parameter stays as it is."""
+        if not image.startswith(ALIAS_PREFIX):
+            return image
+        return self.parameter(image.removeprefix(ALIAS_PREFIX)) or image
 
     def add_subnet(self, subnet: str, zone: str = "a", *, vpc: str = VPC, free_addresses: int = 250) -> None:
         self.subnets[subnet] = Subnet(self.name + zone, vpc, free_addresses)

@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from bot.sandbox.aws import attachments, autoscaling, balancing, ec2, eks
+from bot.sandbox.aws import attachments, autoscaling, balancing, ec2, eks, ssm
 from bot.sandbox.aws.cloudtrail import CloudTrail, role_identity
 from bot.sandbox.aws.envelope import Signer, failure, fault, fault_error, signer_of, xml_response
 from bot.sandbox.aws.group import SimAsg
+from bot.sandbox.aws.images import Ami
 from bot.sandbox.aws.node_group import SimNodeGroup
 from bot.sandbox.aws.recorder import Recorder
 from bot.sandbox.aws.region import Region
+from bot.sandbox.aws.releases import Releases
 from bot.sandbox.aws.resources import (
     ARM_IMAGE,
     SUBNETS,
@@ -57,6 +59,7 @@ class SimulatedAws:
         """Actions, such as "ec2:DescribeInstances", and the ARNs of roles that can't be assumed."""
         self.credential_lifetime = 3600.0
         self._regions: dict[tuple[str, str], Region] = {}
+        self._releases = Releases()
         self._accounts: dict[str, str] = {}
         self._assumed: dict[str, Json] = {}
         self.cloudtrail = CloudTrail(fleet)
@@ -76,7 +79,23 @@ class SimulatedAws:
     def region(self, name: str = REGION, account: str = ACCOUNT) -> Region:
         if (account, name) not in self._regions:
             self._regions[account, name] = Region(self.fleet, self.quirks, account, name)
+            self._regions[account, name].releases = self._releases
         return self._regions[account, name]
+
+    def publish_image(
+        self,
+        id: str,
+        name: str | None = None,
+        age: float = 0.0,
+        architecture: str = "x86_64",
+        parameter: str | None = None,
+    ) -> Ami:
+        """In the usual region and account. For another, call this on its `region()`."""
+        return self.region().publish_image(id, name, age, architecture, parameter)
+
+    def publish_release(self, version: str) -> None:
+        """EKS recommends it from now on, in every region and for all the AMI types that it can be of."""
+        self._releases.published.append(version)
 
     def add_template(
         self,
@@ -87,14 +106,16 @@ class SimulatedAws:
         region: str = REGION,
         account: str = ACCOUNT,
         user_data: str | None = None,
+        image: str | None = None,
     ) -> Template:
         data = {
-            "ImageId": ARM_IMAGE if architecture_of(sku) == "arm64" else X86_IMAGE,
+            "ImageId": image or _default_image(sku),
             "InstanceType": sku,
             "UserData": _encoded(user_data or f"#!/bin/sh\njoin-cluster {cluster}\n"),
             "SecurityGroupId": ["sg-0e5"],
             "BlockDeviceMapping": [
-                {"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": "80", "SnapshotId": "snap-0d1"}}
+                {"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": "80"}},
+                {"DeviceName": "/dev/xvdf", "Ebs": {"SnapshotId": "snap-0d1"}},
             ],
             "MetadataOptions": {"HttpTokens": "required"},
         }
@@ -122,16 +143,24 @@ class SimulatedAws:
         load_balancers: Sequence[str] = (),
         grace: int = 0,
         user_data: str | None = None,
+        image: str | None = None,
     ) -> SimAsg:
         """A list as `sku` makes a mixed policy. Without `template` it gets its own, of the same name."""
         home = self._with_subnets(region, account, subnets)
         first = sku if isinstance(sku, str) else sku[0]
         if launch_configuration:
             home.configurations[name] = first
+            home.configured_images[name] = image or _default_image(first)
             home.configured_user_data[name] = _encoded(user_data or "")
         elif template is None:
             template = self.add_template(
-                name, sku=first, cluster=cluster, region=region, account=account, user_data=user_data
+                name,
+                sku=first,
+                cluster=cluster,
+                region=region,
+                account=account,
+                user_data=user_data,
+                image=image,
             )
         marks = {f"kubernetes.io/cluster/{cluster}": "owned"} if cluster else {}
         group = SimAsg(
@@ -179,17 +208,26 @@ class SimulatedAws:
         template: Template | None = None,
         target_groups: Sequence[str] = (),
         load_balancers: Sequence[str] = (),
+        image: str | None = None,
     ) -> SimNodeGroup:
-        """`cluster` is a kubeconfig context. A `template` that holds an instance type overrules `sku`."""
+        """`cluster` is a kubeconfig context. A `template` that holds an instance type overrules `sku`.
+
+        `image` is a release version. A custom AMI comes from `template`.
+        """
         home = self._with_subnets(region, account, subnets)
         self.add_eks_cluster(eks_cluster, context=cluster, region=region, account=account)
         types = [sku] if isinstance(sku, str) else sku
+        defaults = {"nodeRole": f"arn:aws:iam::{account}:role/nodes"}
+        if image:
+            defaults["releaseVersion"] = image
+        if architecture_of(types[0]) == "arm64" and not (template and "ImageId" in template.data("$Default")):
+            defaults["amiType"] = "AL2023_ARM_64_STANDARD"
         return SimNodeGroup(
             home,
             eks_cluster,
             name,
             instance_types=[] if template and "InstanceType" in template.data("$Default") else types,
-            settings={"nodeRole": f"arn:aws:iam::{account}:role/nodes", **(settings or {})},
+            settings={**defaults, **(settings or {})},
             source=(template, template.default) if template else None,
             subnets=subnets,
             desired=count,
@@ -208,7 +246,7 @@ class SimulatedAws:
             action, target = (found.action, found.names.get("name", "")) if found else ("Unknown", "")
             if action == "CreateNodegroup":
                 target = request.json().get("nodegroupName", "")
-        elif signer.service == "cloudtrail":
+        elif signer.service in ("cloudtrail", "ssm"):
             action, target = request.headers.get("x-amz-target", "Unknown").rpartition(".")[2], ""
         elif signer.service == "vpc-lattice":
             target = balancing.lattice_target_group(request) or ""
@@ -247,6 +285,8 @@ class SimulatedAws:
             return Response.json(balancing.list_targets(region, request))
         if (signer.service, action) == ("cloudtrail", "LookupEvents"):
             return Response.json(self.cloudtrail.lookup(region, request.json()))
+        if (signer.service, action) == ("ssm", "GetParameters"):
+            return Response.json(ssm.get_parameters(region, request.json()))
         if signer.service == "sts" and action in ("AssumeRole", "GetCallerIdentity"):
             result: Json | None = self._sts(region, action, request.form)
         elif handler := _QUERY_APIS.get(signer.service, {}).get(action):
@@ -292,6 +332,10 @@ class SimulatedAws:
         for position, subnet in enumerate(subnets):
             home.subnets.setdefault(subnet, Subnet(home.zones[position % len(home.zones)]))
         return home
+
+
+def _default_image(sku: str) -> str:
+    return ARM_IMAGE if architecture_of(sku) == "arm64" else X86_IMAGE
 
 
 def _default_max(count: int) -> int:

@@ -237,7 +237,7 @@ NAMES: Final[dict[str, dict[str, str]]] = {
         "VPC": "bot.sandbox.aws.resources:VPC",
         "X86_IMAGE": "bot.sandbox.aws.resources:X86_IMAGE",
         "ARM_IMAGE": "bot.sandbox.aws.resources:ARM_IMAGE",
-        "IMAGES": "bot.sandbox.aws.resources:IMAGES",
+        "IMAGES": "bot.sandbox.aws.resources:IMAGE_ARCHITECTURES",
         "IMAGE_ALIAS": "bot.sandbox.aws.resources:IMAGE_ALIAS",
         "architecture_of": "bot.sandbox.aws.resources:architecture_of",
         "Subnet": "bot.sandbox.aws.resources:Subnet",

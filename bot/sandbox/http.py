@@ -74,7 +74,7 @@ class Operation:
 class Service(Protocol):
     @property
     def name(self) -> str:
-        """How calls and faults refer to it: aws, azure, kube or github."""
+        """How calls and faults refer to it: aws, azure, kube, github or prometheus."""
 
     def describe(self, request: Request) -> Operation:
         """Changes nothing, and copes with any request."""

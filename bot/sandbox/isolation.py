@@ -16,7 +16,10 @@ _ACCOUNT_PREFIXES: Final = ("AWS_", "AZURE_", "GITHUB_", "POOLWARDEN_")
 _OVERRIDES: Final = (
     *("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"),
     *("AWS_CREDENTIAL_EXPIRATION", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
-    *(f"AWS_ENDPOINT_URL_{service}" for service in ("AUTO_SCALING", "EC2", "EKS", "SSM", "STS")),
+    *(
+        f"AWS_ENDPOINT_URL_{service}"
+        for service in ("AUTO_SCALING", "CLOUDWATCH", "EC2", "EKS", "SSM", "STS")
+    ),
     *(f"GITHUB_APP_{part}" for part in ("ID", "PRIVATE_KEY", "PRIVATE_KEY_FILE", "INSTALLATION_ID")),
 )
 

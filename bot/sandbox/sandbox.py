@@ -13,6 +13,7 @@ from bot.sandbox.github import SimulatedGitHub
 from bot.sandbox.http import Network, Service
 from bot.sandbox.invariants import Invariants
 from bot.sandbox.kube.service import SimulatedKube
+from bot.sandbox.prometheus import SimulatedPrometheus
 
 REPOSITORY = "example/infrastructure"
 GITHUB_TOKEN = "sandbox-github-token"
@@ -34,6 +35,7 @@ class Sandbox:
         self.azure = SimulatedAzure(self.fleet)
         self.kube = SimulatedKube(self.fleet)
         self.github = SimulatedGitHub(self.remote, REPOSITORY, GITHUB_TOKEN, self.clock.now)
+        self.prometheus = SimulatedPrometheus(self.fleet)
         self.network = Network(self.fleet.lock)
         self.calls = self.network.calls
         self.faults = self.network.faults
@@ -42,7 +44,7 @@ class Sandbox:
         """By service name."""
 
     def __enter__(self) -> Self:
-        services: tuple[Service, ...] = (self.aws, self.azure, self.kube, self.github)
+        services: tuple[Service, ...] = (self.aws, self.azure, self.kube, self.github, self.prometheus)
         self.urls = {service.name: self.network.serve(service) for service in services}
         self.kube.publish(self.kubeconfig, self.urls["kube"])
         return self
@@ -56,4 +58,5 @@ class Sandbox:
             "POOLWARDEN_AZURE_ENDPOINT": self.urls["azure"],
             "KUBECONFIG": str(self.kubeconfig),
             **self.github.environment(self.urls["github"]),
+            **self.prometheus.environment(self.urls["prometheus"]),
         }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bot.sandbox.aws.wire import ApiError, Json, to_xml
 from bot.sandbox.http import Request, Response
 
-_JSON_APIS = ("cloudtrail", "eks", "vpc-lattice")
+_JSON_APIS = ("cloudtrail", "cloudwatch", "eks", "vpc-lattice")
 _JSON_FAULT_CODES = {401: "UnrecognizedClientException", 403: "AccessDeniedException"}
 _QUERY_FAULT_CODES = {401: "InvalidClientTokenId", 403: "AccessDenied", 429: "Throttling"}
 _FAULT_CODES = {
@@ -26,7 +26,8 @@ class Signer(NamedTuple):
 def signer_of(request: Request) -> Signer:
     """Empty for a request that isn't signed."""
     match = re.search(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/", request.headers.get("authorization", ""))
-    return Signer(*match.groups()) if match else Signer("", "", "")
+    key, region, service = match.groups() if match else ("", "", "")
+    return Signer(key, region, "cloudwatch" if service == "monitoring" else service)  # As IAM names it.
 
 
 def xml_response(status: int, document: Json, item: str = "member") -> Response:

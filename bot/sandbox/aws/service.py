@@ -9,6 +9,7 @@ from typing import Any
 
 from bot.sandbox.aws import attachments, autoscaling, balancing, ec2, eks
 from bot.sandbox.aws.cloudtrail import CloudTrail, role_identity
+from bot.sandbox.aws.cloudwatch import Alarm, CloudWatch
 from bot.sandbox.aws.envelope import Signer, failure, fault, fault_error, signer_of, xml_response
 from bot.sandbox.aws.group import SimAsg
 from bot.sandbox.aws.node_group import SimNodeGroup
@@ -60,6 +61,7 @@ class SimulatedAws:
         self._accounts: dict[str, str] = {}
         self._assumed: dict[str, Json] = {}
         self.cloudtrail = CloudTrail(fleet)
+        self.cloudwatch = CloudWatch(fleet)
         self._recorder = Recorder(self.cloudtrail)
         fleet.recorders.append(self._recorder.change)
 
@@ -201,6 +203,19 @@ class SimulatedAws:
             load_balancers=load_balancers,
         ).register(booted=True)
 
+    def set_alarm(
+        self,
+        name: str,
+        state: str = "OK",
+        reason: str = "",
+        composite: bool = False,
+        *,
+        region: str = REGION,
+        account: str = ACCOUNT,
+    ) -> Alarm:
+        """Creates it, or changes its state now. One that is created OK has been so for a day."""
+        return self.cloudwatch.set_alarm(self.region(region, account), name, state, reason, composite)
+
     def describe(self, request: Request) -> Operation:
         signer = signer_of(request)
         if signer.service == "eks":
@@ -210,6 +225,9 @@ class SimulatedAws:
                 target = request.json().get("nodegroupName", "")
         elif signer.service == "cloudtrail":
             action, target = request.headers.get("x-amz-target", "Unknown").rpartition(".")[2], ""
+        elif signer.service == "cloudwatch":
+            action = request.headers.get("x-amz-target", "Unknown").rpartition(".")[2]
+            target = " ".join(request.json().get("AlarmNames", ())) if action == "DescribeAlarms" else ""
         elif signer.service == "vpc-lattice":
             target = balancing.lattice_target_group(request) or ""
             action = "ListTargets" if target else "Unknown"
@@ -247,6 +265,8 @@ class SimulatedAws:
             return Response.json(balancing.list_targets(region, request))
         if (signer.service, action) == ("cloudtrail", "LookupEvents"):
             return Response.json(self.cloudtrail.lookup(region, request.json()))
+        if (signer.service, action) == ("cloudwatch", "DescribeAlarms"):
+            return Response.json(self.cloudwatch.describe_alarms(region, request.json()))
         if signer.service == "sts" and action in ("AssumeRole", "GetCallerIdentity"):
             result: Json | None = self._sts(region, action, request.form)
         elif handler := _QUERY_APIS.get(signer.service, {}).get(action):

@@ -33,6 +33,12 @@ def counted(number: int, noun: str = "node") -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def shortened(text: str, most: int) -> str:
+    """On one line of at most that many characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
 def cause_of(message: str) -> str:
     """For comparing: the same for messages that differ only in ids, addresses and times. Counts are kept."""
     return _INCIDENTAL.sub("#", message)

@@ -7,6 +7,8 @@ from typing import Final
 from bot.core.values import Value
 
 SECRET_PREFIX: Final = "POOLWARDEN_SECRET_"
+PROMETHEUS_TOKEN: Final = "POOLWARDEN_PROMETHEUS_TOKEN"
+"""Withheld like those with the prefix, but no template can name it."""
 FROM_ENV: Final = "fromEnv"
 PASSWORD_PATH: Final = ("properties", "virtualMachineProfile", "osProfile", "adminPassword")
 """The one property that takes a secret. Azure never returns it, as it would a tag or a name."""

@@ -12,6 +12,7 @@ from pkgutil import resolve_name
 
 from bot.app.alerts import alert_channel
 from bot.app.arguments import duration
+from bot.app.gates import GateReaders
 from bot.app.secrets import environment_with_secrets
 from bot.core.errors import PoolwardenError
 from bot.core.model.outcome import Outcome
@@ -22,6 +23,7 @@ from bot.core.ports.cloud import Cloud
 from bot.core.ports.cluster import Clusters
 from bot.core.ports.comments import HasComments
 from bot.core.ports.factory import CloudFactory
+from bot.core.ports.gates import Gates
 from bot.core.ports.requests import OnRequest, ignore_request
 from bot.core.ports.wording import Progress
 from bot.engine.reconcile import Pass, fetch_base
@@ -54,6 +56,7 @@ class Adapters:
         self.specs = YamlSpecs()
         self._factories: dict[str, CloudFactory] = {}
         self._clouds: dict[Provider, Cloud] = {}
+        self._gates = GateReaders(clock, on_request)
         self._lock = threading.Lock()
 
     def ports(self, progress: Progress) -> Ports:
@@ -68,6 +71,9 @@ class Adapters:
     def clusters(self) -> Clusters:
         with self._lock:
             return self._clusters
+
+    def gates(self) -> Gates:
+        return self._gates
 
     def _factory(self, name: str) -> CloudFactory:
         if name not in self._factories:

@@ -1,0 +1,1 @@
+"""Reads the gates that are Prometheus queries."""

@@ -60,7 +60,7 @@ class Adapters:
         self._lock = threading.Lock()
 
     def ports(self, progress: Progress) -> Ports:
-        return Ports(self.specs, self.cloud, self.clusters, self.clock, progress)
+        return Ports(self.specs, self.cloud, self.clusters, self.clock, progress, gates=self.gates)
 
     def cloud(self, provider: Provider) -> Cloud:
         with self._lock:

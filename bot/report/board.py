@@ -44,10 +44,7 @@ def headline(changes: Sequence[ChangeProgress]) -> str:
 
 
 def _row(stage: StageProgress, change: ChangeProgress) -> str:
-    pools = "; ".join(
-        f"{status}: {listed([code(name) for name in names], _MOST_NAMED)}"
-        for status, names in stages.pools_by_status(stage).items()
-    )
+    pools = stages.pool_list(stage, _MOST_NAMED, code)
     ahead = stages.ahead(stage, change)
     status = f"{stages.standing(stage)}{f'. Ahead: {ahead}' if ahead else ''}"
     return f"| {code(stage.stage.name) if stage.stage else stages.NO_STAGE} | {prose(status)} | {pools} |"
@@ -70,7 +67,7 @@ def rollback_pull(change: ChangeProgress, undoings: Sequence[Undoing], left_out:
         *_failures(change),
         "- **Merge** it to go back. That waits for no stage, soak, approval or gate; windows and holds still "
         "apply.\n"
-        "- **To fix forward**, merge another value. This then closes itself, as it does if the cause clears.\n"
+        "- **To fix forward**, merge another value. This then closes, as it does if the cause clears.\n"
         "- **Close** it to keep the change in Git. It stays stopped.",
         "\n".join(_pools(undoings)),
     ]

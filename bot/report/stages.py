@@ -2,11 +2,12 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Final
 
 from bot.core.durations import format_duration, format_time, iso_time
 from bot.core.model.stage_progress import ChangeProgress, StageProgress, StageStatus
+from bot.core.stages.order import STUCK
 from bot.core.text import counted, listed
 from bot.report import phrases
 
@@ -33,15 +34,18 @@ def standing(stage: StageProgress) -> str:
     words = str(stage.status)
     if stage.status is StageStatus.SOAKING and stage.until is not None:
         words += f" until {format_time(stage.until)}"
-    words += f": {stage.waits_for}" if stage.waits_for else ""
+    words += f", as {stage.waits_for}" if stage.waits_for else ""
     return words + (f"; approved by {stage.approved_by}" if stage.approved_by else "")
 
 
-def pools_by_status(stage: StageProgress) -> dict[str, list[str]]:
+def pool_list(stage: StageProgress, most: int, written: Callable[[str], str] = str) -> str:
+    """With each one's status, unless the stage's own says it."""
     names = defaultdict(list)
     for name, status in stage.pools.items():
-        names[str(status)].append(name)
-    return names
+        names[status].append(written(name))
+    if len(names) == 1 and not names.keys() & set(STUCK):
+        return listed(next(iter(names.values())), most)
+    return "; ".join(f"{listed(each, most)} ({status})" for status, each in names.items())
 
 
 def ahead(stage: StageProgress, change: ChangeProgress) -> str:
@@ -84,12 +88,7 @@ def change_facts(change: ChangeProgress) -> Iterator[tuple[int, str]]:
     """Plain lines, each with its depth."""
     for number, stage in enumerate(change.stages, 1):
         yield 0, f"{f'{number}. ' if stage.stage else ''}{stage_name(stage)}: {standing(stage)}"
-        yield (
-            1,
-            "; ".join(
-                f"{status}: {listed(names, MOST_NAMED)}" for status, names in pools_by_status(stage).items()
-            ),
-        )
+        yield 1, f"pools: {pool_list(stage, MOST_NAMED)}"
         if words := ahead(stage, change):
             yield 1, f"ahead: {words}"
         if stage.takes_approval and change.commit:

@@ -4,8 +4,11 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bot.sandbox.aws.resources import IMAGES as AMIS
+from bot.sandbox.aws.resources import RELEASES
 from bot.sandbox.aws.service import REGION
 from bot.sandbox.azure.arm import RESOURCE_GROUP, SUBSCRIPTION, subnet_id
+from bot.sandbox.azure.images import IMAGES, NODE_IMAGES
 
 AWS_SKUS = ("m5.large", "m6i.large", "c5.large")
 AWS_SUBNETS = (["subnet-0a1", "subnet-0b2"], ["subnet-0b2", "subnet-0c3"])
@@ -33,6 +36,17 @@ class Kind:
     @property
     def managed(self):
         return self.name in ("eks", "aks")
+
+    @property
+    def images(self):
+        """Oldest first. A group starts with the first."""
+        return {"eks": RELEASES, "aks": NODE_IMAGES}.get(self.name) or (AMIS if self.on_aws else IMAGES)
+
+    def offer(self, sandbox, image):
+        """AKS can only move to its latest image."""
+        if self.name == "aks":
+            sandbox.azure.publish_node_image(image)
+        return image
 
     def add(self, sandbox, name, **options):
         place = {"subnets": self.subnets[0]} if self.on_aws else {"subnet": self.subnets[0][0]}

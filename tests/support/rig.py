@@ -84,6 +84,8 @@ class Rig:
         if bounds:
             options |= dict(zip(("min", "max"), bounds, strict=True))
             spec.setdefault("count", {"min": bounds[0], "max": bounds[1]})
+        if "image" in spec:
+            options.setdefault("image", spec["image"])
         if cluster:
             spec["cluster"] = {"context": "prod"}
         added = kind.add(self.sandbox, name, **options)
@@ -111,6 +113,21 @@ class Rig:
     def merge(self, name="web", **changes):
         """None removes a key."""
         self._commit(name, self.spec(name) | changes)
+
+    def merge_together(self, changes, *, pull=False):
+        """One commit, with changes by pool. With `pull`, returns the number of its pull request."""
+        files = {f"pools/{name}.yaml": dump(self.spec(name) | each) for name, each in changes.items()}
+        if not pull:
+            self.person.commit(files)
+            return None
+        branch = f"change-{next(self._caches)}"
+        self.person.switch("main")
+        self.person.git("switch", "--quiet", "--create", branch)
+        self.person.push(branch)
+        self.person.commit(files, branch)
+        number = self.github.open_pull(branch, "Change the pools", author="dana").number
+        self.github.merge(number, squash=True, delete_branch=True)
+        return number
 
     def _commit(self, name, document):
         self.person.commit({f"pools/{name}.yaml": dump({k: v for k, v in document.items() if v is not None})})
@@ -156,7 +173,7 @@ class Rig:
             self.clock.advance(20)
         raise AssertionError(f"never got there; the pool is {pool.status}: {pool.message}")
 
-    def assert_at_rest(self, name="web", *, count, sku=None, subnets=None):
+    def assert_at_rest(self, name="web", *, count, sku=None, subnets=None, image=None):
         """One group, as the spec says, with nothing left behind and nothing more to write."""
         self.clock.advance(600)
         with self.invariants.no_writes():
@@ -167,6 +184,8 @@ class Rig:
         assert (group.desired, len(group.machines)) == (count, count)
         if sku:
             assert {machine.sku for machine in group.machines} <= set([sku] if isinstance(sku, str) else sku)
+        if image:
+            assert {machine.image for machine in group.machines} == {image}
         if subnets:
             assert {machine.subnet.lower() for machine in group.machines} <= {
                 each.lower() for each in subnets

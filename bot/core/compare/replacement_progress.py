@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bot.core.compare.drift import compare_fields, live_values
 from bot.core.compare.replacement_bounds import track_bounds, with_asked_bounds
-from bot.core.model.fields import MAX, MIN, SETTING_PREFIX, field_named, is_setting
+from bot.core.model.fields import MAX, MIN, SETTING_PREFIX, field_named, is_setting, same
 from bot.core.model.group import Group
 from bot.core.model.state import ReplacementRecord
 from bot.core.model.steps import Remove, Resize
@@ -125,12 +125,22 @@ def _mismatches(situation: Situation, group: Group) -> dict[str, object]:
     compared = compare_fields(situation.pool, group, live_values(group), seen)
     # A field that waits for its stage is no reason for a successor, unless one has been made for it.
     waiting = {name for hold in situation.holds for name in hold.fields}
-    differing = {
-        item.field: item.live for item in compared if item.differs and needs_successor(group, item.field)
-    }
-    if situation.binding.successor is None:
-        return {name: live for name, live in differing.items() if name not in waiting}
-    return differing
+    ignored = waiting - fields_between_groups(situation) if waiting else waiting
+    differing = (item for item in compared if item.differs and item.field not in ignored)
+    return {item.field: item.live for item in differing if needs_successor(group, item.field)}
+
+
+def fields_between_groups(situation: Situation) -> set[str]:
+    """The managed fields in which a successor differs from its predecessor."""
+    older, newer = situation.binding.group, situation.binding.successor
+    if older is None or newer is None:
+        return set()
+    seen = situation.record.seen if situation.record else {}
+    one, other = (
+        {each.field: each.live for each in compare_fields(situation.pool, group, live_values(group), seen)}
+        for group in (older, newer)
+    )
+    return {name for name in one.keys() | other.keys() if not same(name, one.get(name), other.get(name))}
 
 
 def _track_demand(

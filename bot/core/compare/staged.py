@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.compare.drift import Comparison, compare_fields, live_values
+from bot.core.compare.drift import Comparison
 from bot.core.compare.origin import Finding
-from bot.core.compare.replacement_progress import needs_successor
+from bot.core.compare.replacement_progress import fields_between_groups, needs_successor
 from bot.core.model.fields import SETTING_PREFIX, as_names, field_named, is_setting, same
 from bot.core.model.group import Group
 from bot.core.model.holds import Hold
@@ -39,18 +39,8 @@ def with_waits(situation: Situation, group: Group, findings: Sequence[Finding]) 
 
 def is_between_groups(situation: Situation) -> bool:
     """A replacement is under way in a field that now waits. It can only pause, with both its groups."""
-    older, newer = situation.binding.group, situation.binding.successor
-    if older is None or newer is None:
-        return False
-    held, seen = {name for hold in situation.holds for name in hold.fields}, situation.record
-    one, other = (
-        {
-            each.field: each.live
-            for each in compare_fields(situation.pool, g, live_values(g), seen.seen if seen else {})
-        }
-        for g in (older, newer)
-    )
-    return any(not same(name, one.get(name), other.get(name)) for name in held)
+    moving = fields_between_groups(situation)
+    return any(hold.fields & moving for hold in situation.holds)
 
 
 def is_still_due(situation: Situation, comparison: Comparison) -> bool:

@@ -15,7 +15,7 @@ class PartStatus(StrEnum):
     UNSEEN = "not read yet"
     WAITING = "waiting"
     PENDING = "pending"
-    """Something other than its stage keeps it, such as a window."""
+    """It is about to begin, or something other than its stage keeps it, such as a window."""
     ROLLING = "rolling"
     SOAKING = "soaking"
     DONE = "done"

@@ -13,6 +13,7 @@ from bot.core.values import Value
 class StageStatus(StrEnum):
     WAITING = "waiting"
     AWAITING_APPROVAL = "awaiting approval"
+    PENDING = "pending"
     ROLLING = "rolling"
     SOAKING = "soaking"
     STOPPED = "stopped"

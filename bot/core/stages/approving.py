@@ -69,11 +69,10 @@ def _stage(catalog: Catalog, name: str) -> Stage:
     stages = catalog.settings.stages
     if stage := next((each for each in stages if each.name.casefold() == name.casefold()), None):
         return stage
+    names = listed([each.name for each in stages], 20)
     if not stages:
         raise PoolwardenError("poolwarden.yaml names no stages, or can't be read, so nothing waits.")
-    raise PoolwardenError(
-        f"No stage is named {name[:70]!r}. The stages are {listed([s.name for s in stages], 20)}."
-    )
+    raise PoolwardenError(f"No stage is named {name[:70]!r}. The stages are {names}.")
 
 
 def _pools(order: Order, stage: Stage) -> list[str]:
@@ -92,5 +91,5 @@ def _waiting(orders: Sequence[Order], stage: Stage, commit: str) -> Order:
         )
     names = listed([describe(order.change) for order in waiting], 10)
     raise PoolwardenError(
-        f"At stage {stage.name} these wait: {names}. Name one with --commit, or approve it on its pull request."
+        f"At stage {stage.name} these wait: {names}. Name one with --commit, or approve on its pull request."
     )

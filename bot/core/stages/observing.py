@@ -105,9 +105,11 @@ def _unfinished(order: Order, name: str, situation: Situation, decision: Decisio
         return PartStatus.WAITING
     if decision.status in (Status.BLOCKED, Status.MISSING):
         return PartStatus.BLOCKED
-    if decision.in_flight or decision.steps or (decision.record and decision.record.intent):
+    if situation.record and situation.record.intent and decision.record and decision.record.intent:
         return PartStatus.ROLLING
-    applies = decision.status is Status.PENDING and situation.policy.on_git_change is Action.APPLY
+    applies = (
+        decision.status in (Status.PENDING, Status.ROLLING) and situation.policy.on_git_change is Action.APPLY
+    )
     return PartStatus.PENDING if applies else PartStatus.NOT_APPLIED
 
 

@@ -74,9 +74,12 @@ def _stage(order: Order, stage: Stage | None, names: Sequence[str]) -> StageProg
     if all(status is PartStatus.SOAKING or status in LEFT for status in going.values()):
         ends = [order.soak_ends(name) for name, status in going.items() if status is PartStatus.SOAKING]
         if None in ends:
-            return replace(progress, status=StageStatus.SOAKING, waits_for="the soak begins once all is well")
+            return replace(
+                progress, status=StageStatus.SOAKING, waits_for="the soak counts only while all is well"
+            )
         return replace(progress, status=StageStatus.SOAKING, until=max(each or 0.0 for each in ends))
-    return progress
+    has_begun = any(status not in (PartStatus.PENDING, PartStatus.UNSEEN) for status in pools.values())
+    return progress if has_begun else replace(progress, status=StageStatus.PENDING)
 
 
 def with_estimates(outcome: Outcome, catalog: Catalog, now: float) -> Outcome:

@@ -4,7 +4,7 @@ BIN := .venv/bin
 RUNTIME := .venv/runtime-ready
 READY := .venv/ready
 SERVICES := .services/ready
-SERVICE_PACKAGES := gitea=1.25 kubernetes-server=1.34 etcd act=0.2 actionlint shellcheck opentofu=1.11 terraform-provider-aws=6
+SERVICE_PACKAGES := gitea=1.25 kubernetes-server=1.34 etcd act=0.2 actionlint shellcheck opentofu=1.11 terraform-provider-aws=6 prometheus=2
 
 .PHONY: demo test test-services test-sweeps test-long bench lint lock
 

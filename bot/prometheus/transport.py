@@ -36,10 +36,14 @@ def post(server: Server, path: str, form: Mapping[str, str], timeout: float) -> 
         raise TemporaryError(
             f"Prometheus didn't answer in time. Check {URL_VARIABLE}, or make the query cheaper."
         ) from None
-    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+    except (requests.RequestException, ValueError, urllib3.exceptions.HTTPError) as error:
         # Only its kind is given, as its text may hold a proxy's password.
         raise TemporaryError(
             f"Prometheus gave no whole answer ({type(error).__name__}). Check {URL_VARIABLE}."
+        ) from None
+    except OSError:  # requests wraps every other one.
+        raise PoolwardenError(
+            "The certificates to check Prometheus with can't be found. Correct REQUESTS_CA_BUNDLE."
         ) from None
 
 

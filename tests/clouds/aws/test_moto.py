@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bot.clouds.aws.alarms import AlarmGates
 from bot.clouds.aws.asg import AsgCloud
 from bot.clouds.aws.eks import EksCloud
 from bot.clouds.aws.sessions import Sessions
 from bot.core.errors import Conflict, PoolwardenError
+from bot.core.model.gates import Gate, GateKind
 from bot.core.model.group import POOL_TAG, Health
 from bot.core.model.steps import (
     CopyAttachments,
@@ -24,6 +26,7 @@ from bot.core.model.steps import (
     UpdateModel,
 )
 from bot.core.ports.audit_log import AuthorQuery
+from bot.core.ports.gates import GateMisconfigured, GateReading
 from tests.support.aws import CLUSTER, HERE, NODE_TEMPLATE, SPOT, query
 from tests.support.moto import USER_DATA, moto_server
 
@@ -254,3 +257,22 @@ def test_attachments_are_copied(moto, sessions):
         "ScheduledUpdateGroupActions"
     ]
     assert (action["StartTime"], action["MinSize"]) == (start, 0)
+
+
+@pytest.mark.services
+def test_an_alarm_opens_and_shuts_its_gate(moto, sessions):
+    def read(target, since=None):
+        return AlarmGates(sessions).read_gate(Gate(GateKind.ALARM, target), HERE, since)
+
+    cloudwatch, start = moto.client("cloudwatch"), sessions.clock.now() - 1
+    metric = {"Namespace": "shop", "MetricName": "5xx", "Statistic": "Sum", "Period": 60}
+    rule = {"EvaluationPeriods": 1, "Threshold": 5, "ComparisonOperator": "GreaterThanThreshold"}
+    cloudwatch.put_metric_alarm(AlarmName="shop-5xx", **metric, **rule)
+    cloudwatch.set_alarm_state(AlarmName="shop-5xx", StateValue="ALARM", StateReason="Too many")
+    arn = cloudwatch.describe_alarms()["MetricAlarms"][0]["AlarmArn"]
+    assert read("shop-5xx").shut == read(arn).shut == "alarm shop-5xx is in ALARM (Too many)"
+    cloudwatch.set_alarm_state(AlarmName="shop-5xx", StateValue="OK", StateReason="Few")
+    assert read(arn, start).last_shut > start
+    assert read(arn, start + 3600) == GateReading()
+    with pytest.raises(GateMisconfigured, match="no metric or composite alarm named shop "):
+        read("shop")

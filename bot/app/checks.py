@@ -19,15 +19,16 @@ from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import AccessDenied, PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.committer import DEFAULT_COMMITTER
+from bot.core.model.gates import Gate, GateKind
 from bot.core.model.group import Group, Health
-from bot.core.model.pool import Location, Pool
+from bot.core.model.pool import Location, Pool, Provider
 from bot.core.model.providers import PROVIDERS
 from bot.core.model.state import State
 from bot.core.model.steps import UpdateModel
 from bot.core.observed.binding import bind
 from bot.core.ports.repo import Snapshot
 from bot.core.ports.serving import ServingCloud
-from bot.core.text import counted, listed
+from bot.core.text import counted, listed, shortened
 from bot.engine.pools.observer import Observer
 from bot.engine.reconcile import fetch_base
 from bot.engine.wiring import NoProgress
@@ -70,6 +71,7 @@ def run_checks(target: str, root: str) -> Iterator[CheckResult]:
     yield from checks.rules(remote, root)
     yield from checks.clouds()
     yield from checks.clusters()
+    yield from checks.gates()
     yield from _notifications()
 
 
@@ -217,6 +219,14 @@ class Checks:
                     continue
             yield _cluster_permissions(subject, context)
 
+    def gates(self) -> Iterator[CheckResult]:
+        users: dict[tuple[Gate, Location | None], list[Pool]] = defaultdict(list)
+        for pool in self._pools:
+            for gate in dict.fromkeys(pool.rollout.gates):
+                users[gate, _gate_scope(gate, pool.location)].append(pool)
+        for (gate, _), pools in users.items():
+            yield self._read_gate(gate, pools)
+
     @property
     def _pools(self) -> Sequence[Pool]:
         return self._catalog.pools if self._catalog else ()
@@ -258,6 +268,20 @@ class Checks:
             f"Read {counted(len(groups), 'group')} for {counted(len(pools), 'pool')}.",
         )
 
+    def _read_gate(self, gate: Gate, pools: Sequence[Pool]) -> CheckResult:
+        subject = f"gate {shortened(gate.target, 100)} of {listed([pool.name for pool in pools])}"
+        try:
+            # With a past, as in a soak, which takes a request of another kind.
+            reading = self._adapters.gates().read_gate(
+                gate, pools[0].location, self._adapters.clock.now() - 60
+            )
+        except PoolwardenError as error:
+            by_role = isinstance(error, AccessDenied) and gate.kind is GateKind.ALARM
+            role = f" {PROVIDERS[Provider.AWS].read_role} holds all that reading needs." if by_role else ""
+            return CheckResult(CheckStatus.FAILED, subject, f"{error}{role}")
+        said = f"It can be read, and is shut now: {reading.shut}." if reading.shut else "It is open."
+        return CheckResult(CheckStatus.OK, subject, said)
+
     def _read_nodes(self, subject: str, context: str) -> Iterator[CheckResult]:
         kube_nodes = self._adapters.clusters().members(context)
         yield CheckResult(CheckStatus.OK, subject, f"Listed {counted(len(kube_nodes))}.")
@@ -270,6 +294,15 @@ class Checks:
                     subject,
                     f"It has none of the machines of pool {pool.name}. Check that pool's cluster.context.",
                 )
+
+
+def _gate_scope(gate: Gate, location: Location) -> Location | None:
+    """The same for the pools that read this gate in one place, as one identity."""
+    if gate.kind is not GateKind.ALARM:
+        return None
+    from bot.clouds.aws.alarms import alarm_place
+
+    return alarm_place(gate, location)
 
 
 def _signing() -> Iterator[CheckResult]:

@@ -20,7 +20,7 @@ def doctor(
     ] = ".",
     root: RootOption = "",
 ) -> None:
-    """Check the specs and the access to Git, the forge, the clouds and the clusters. Writes nothing."""
+    """Check the specs and the access to Git, the forge, clouds, clusters and gates. Writes nothing."""
     from bot.app.checks import CheckStatus, run_checks
 
     styles = {CheckStatus.OK: "green", CheckStatus.FAILED: "red", CheckStatus.UNCHECKED: "yellow"}

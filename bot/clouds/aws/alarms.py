@@ -16,16 +16,11 @@ _LONGEST_REASON: Final = 300
 
 
 def alarm_place(gate: Gate, pool: Location) -> Location:
-    """Where the alarm is read, and as whom."""
-    on_aws = pool.provider in (Provider.AWS, Provider.EKS)
-    if not gate.needs_aws_location:
-        _, _, _, region, account, _ = gate.target.split(":", 5)
-        return Location(Provider.AWS, region, account, pool.role_arn if on_aws else None)
-    if not on_aws:
-        raise GateMisconfigured(
-            f"The pool isn't on AWS, so the name {gate.target} doesn't say where its alarm is. Give the ARN."
-        )
-    return Location(Provider.AWS, pool.region, pool.account, pool.role_arn)
+    """Where the alarm is read, and as whom. Only a pool on AWS has a role."""
+    if gate.needs_aws_location:
+        return Location(Provider.AWS, pool.region, pool.account, pool.role_arn)
+    _, _, _, region, account, _ = gate.target.split(":", 5)
+    return Location(Provider.AWS, region, account, pool.role_arn)
 
 
 class AlarmGates(Gates):
@@ -34,6 +29,10 @@ class AlarmGates(Gates):
         self._reads: SharedReads[Json] = SharedReads(sessions.clock.now)
 
     def read_gate(self, gate: Gate, location: Location, since: float | None) -> GateReading:
+        if gate.needs_aws_location and location.provider not in (Provider.AWS, Provider.EKS):
+            raise GateMisconfigured(
+                f"The pool isn't on AWS, so a name doesn't locate the alarm {gate.target}. Give the ARN."
+            )
         place = alarm_place(gate, location)
         name = gate.target if gate.needs_aws_location else gate.target.split(":", 6)[6]
         alarm = self._reads.get((gate, place), lambda: _describe(self._api(gate, place), name, place))

@@ -43,6 +43,10 @@ inputs:
     description: "reconcile: the text of an SSH private key, with no passphrase, that signs every commit."
   notify-urls:
     description: "reconcile: Apprise URLs to notify, separated by spaces or lines. Pass them from a secret."
+  prometheus-url:
+    description: "reconcile: the address of the Prometheus that gates query."
+  prometheus-token:
+    description: "reconcile: its bearer token. Pass it from a secret."
   token:
     description: The token for Git and the GitHub API.
     default: ${{ github.token }}
@@ -94,6 +98,7 @@ runs:
         PYTHON: ${{ inputs.python }}
       run: |
         unset "${!POOLWARDEN_SECRET_@}" # The caller's env reaches this step too, and pip needs none of it.
+        unset POOLWARDEN_PROMETHEUS_TOKEN
         venv="$RUNNER_TEMP/poolwarden-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)"
         if [ ! -x "$venv/bin/poolwarden" ]; then
           "$PYTHON" -I -m venv "$venv"
@@ -126,6 +131,8 @@ runs:
         INPUT_KUBELOGIN: ${{ inputs.kubelogin }}
         INPUT_SIGNING_KEY: ${{ inputs.signing-key }}
         INPUT_NOTIFY_URLS: ${{ inputs.notify-urls }}
+        INPUT_PROMETHEUS_URL: ${{ inputs.prometheus-url }}
+        INPUT_PROMETHEUS_TOKEN: ${{ inputs.prometheus-token }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_APP_ID: ${{ inputs.app-id }}
         INPUT_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}

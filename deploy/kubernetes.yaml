@@ -51,7 +51,8 @@ spec:
             - --listen=0.0.0.0:8080
             - --log-format=json
           envFrom:
-            # The forge's credentials, POOLWARDEN_WEBHOOK_SECRET and POOLWARDEN_NOTIFY_URLS.
+            # The forge's credentials, POOLWARDEN_WEBHOOK_SECRET, POOLWARDEN_NOTIFY_URLS,
+            # POOLWARDEN_PROMETHEUS_URL and POOLWARDEN_PROMETHEUS_TOKEN.
             - secretRef: {name: poolwarden}
           ports:
             - {name: http, containerPort: 8080}

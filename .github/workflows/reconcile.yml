@@ -44,6 +44,9 @@ on:
       kubelogin:
         description: A version of Azure's kubelogin to install, such as v0.2.19, for AKS.
         type: string
+      prometheus-url:
+        description: The address of the Prometheus that gates query.
+        type: string
       runs-on:
         description: The runner's label. It must be able to reach the clusters.
         type: string
@@ -59,6 +62,8 @@ on:
         description: The value of POOLWARDEN_SECRET_ADMIN_PASSWORD, for the template of a Windows scale set.
       notify-urls:
         description: Apprise URLs to notify, separated by spaces or lines.
+      prometheus-token:
+        description: The bearer token for prometheus-url.
     outputs:
       synced:
         description: The number of pools whose status is synced.
@@ -144,3 +149,5 @@ jobs:
           kubelogin: ${{ inputs.kubelogin }}
           signing-key: ${{ secrets.signing-key }}
           notify-urls: ${{ secrets.notify-urls }}
+          prometheus-url: ${{ inputs.prometheus-url }}
+          prometheus-token: ${{ secrets.prometheus-token }}

@@ -29,6 +29,8 @@ _VARIABLES: Final = {
     "app-id": "GITHUB_APP_ID",
     "app-private-key": "GITHUB_APP_PRIVATE_KEY",
     "notify-urls": "POOLWARDEN_NOTIFY_URLS",
+    "prometheus-url": "POOLWARDEN_PROMETHEUS_URL",
+    "prometheus-token": "POOLWARDEN_PROMETHEUS_TOKEN",
 }
 _FILES: Final = {"kubeconfig": "KUBECONFIG", "signing-key": "POOLWARDEN_SIGNING_KEY_FILE"}
 # The SDK would prefer any of these to the role that was asked for.

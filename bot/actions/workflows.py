@@ -165,6 +165,9 @@ jobs:
           # An SSH key, where commits must be signed.
           signing-key: ${{ secrets.POOLWARDEN_SIGNING_KEY }}
           notify-urls: ${{ secrets.POOLWARDEN_NOTIFY_URLS }}
+          # For gates that are Prometheus queries.
+          prometheus-url: ${{ vars.POOLWARDEN_PROMETHEUS_URL }}
+          prometheus-token: ${{ secrets.POOLWARDEN_PROMETHEUS_TOKEN }}
 """
 
 

@@ -101,11 +101,12 @@ def test_assertions_are_renewed_through_failures_and_nothing_is_left_on_disk(run
     assert (rule.struck, list(tmp_path.iterdir())) == (4, [])
 
 
-def test_notification_urls_reach_the_environment_and_not_the_command_line():
-    environ = RUNNER | {"INPUT_COMMAND": "reconcile", "INPUT_NOTIFY_URLS": "json://hunter2"}
+@pytest.mark.parametrize("name", ["NOTIFY_URLS", "PROMETHEUS_URL", "PROMETHEUS_TOKEN"])
+def test_addresses_and_tokens_reach_the_environment_and_not_the_command_line(name):
+    environ = RUNNER | {"INPUT_COMMAND": "reconcile", f"INPUT_{name}": "json://hunter2"}
     inputs = take_inputs(environ)
     with signed_in(inputs, environ):
-        assert environ == RUNNER | {"POOLWARDEN_NOTIFY_URLS": "json://hunter2"}
+        assert environ == RUNNER | {f"POOLWARDEN_{name}": "json://hunter2"}
     assert "hunter2" not in str(command_line(inputs, environ))
 
 

@@ -43,7 +43,7 @@ class Ports:
     clock: Clock
     progress: Progress = field(default_factory=NoProgress)
     needs_secrets: bool = False
-    """A secret that a new group takes must be at hand. A plan has none, and judges the rest."""
+    """A new group's secret and a gate's address must be at hand. A plan judges what it can without."""
     gates: Callable[[], Gates] | None = None
 
 

@@ -11,7 +11,7 @@ from urllib3.util import Url, parse_url
 
 from bot.core.errors import AccessDenied
 from bot.core.model.secrets import PROMETHEUS_TOKEN
-from bot.core.ports.gates import GateMisconfigured
+from bot.core.ports.gates import GateMisconfigured, GateUnreachable
 
 URL_VARIABLE: Final = "POOLWARDEN_PROMETHEUS_URL"
 TOKEN_FILE_VARIABLE: Final = "POOLWARDEN_PROMETHEUS_TOKEN_FILE"
@@ -44,9 +44,7 @@ def read_server(environ: Mapping[str, str]) -> Server:
 
 def _url(environ: Mapping[str, str]) -> Url:
     if not (text := environ.get(URL_VARIABLE, "").strip()):
-        raise GateMisconfigured(
-            f"A gate is a Prometheus query. Set {URL_VARIABLE} to its server, {_EXAMPLE}."
-        )
+        raise GateUnreachable(f"A gate is a Prometheus query. Set {URL_VARIABLE} to its server, {_EXAMPLE}.")
     try:
         url = parse_url(text)
     except ValueError:

@@ -11,8 +11,10 @@ from bot.core.model.group import POOL_TAG, Health
 from bot.core.model.pool import Location, Pool, Source
 from bot.core.model.steps import Create, Delete, DeleteUnusedTemplates, Remove, Resize, Tag, UpdateModel
 from bot.core.observed.binding import candidate_names
+from bot.core.ports.cloud import Query
 from bot.sandbox.azure.service import AKS_LOCATION, LOCATION
 from tests.support import aws, azure
+from tests.support.kinds import SERVICES
 
 KINDS = {
     "asg": (aws.HERE, "add_asg", {"sku": "m5.large", "max": 9}),
@@ -39,6 +41,14 @@ class Subject:
 
     def group(self, name="web"):
         return self.bench.group(name, self.location)
+
+    @property
+    def images(self):
+        return next(kind for kind in SERVICES if self.location.provider in kind.location).images
+
+    def with_image(self, name="web"):
+        query = Query(self.location, name, (name,), fields=frozenset({"image"}))
+        return self.cloud.observe([query])[query].named[name]
 
     def perform(self, step):
         self.bench.perform(step, "web", self.location)
@@ -188,6 +198,44 @@ def test_a_taken_name_is_a_conflict_and_nothing_is_overwritten(subject):
 
 
 def test_a_field_that_the_adapter_does_not_know_is_refused(subject, monkeypatch):
-    monkeypatch.setitem(FIELDS, "image", Field("image", policy_key="image", replaces_nodes=True))
-    with pytest.raises(Refused, match="image can't be set"):
-        subject.perform(UpdateModel(extra={"image": "v2"}))
+    monkeypatch.setitem(FIELDS, "disk", Field("disk", policy_key="disk", replaces_nodes=True))
+    with pytest.raises(Refused, match="disk can't be set"):
+        subject.perform(UpdateModel(extra={"disk": "large"}))
+
+
+def test_the_image_is_read_only_when_asked_for(subject):
+    group, first = subject.with_image(), subject.images[0]
+    assert (group.extra, [node.extra for node in group.nodes]) == ({"image": first}, [{"image": first}] * 3)
+    assert "image" not in subject.group().extra
+    assert subject.bench.writes == []
+
+
+def test_a_new_image_reaches_new_nodes_by_the_groups_own_mechanism(subject):
+    first, second, _ = subject.images
+    if subject.location == AKS_LOCATION:
+        subject.bench.azure.publish_node_image(second)
+    before, model = subject.with_image(), UpdateModel(extra={"image": second})
+    if before.mutable is not None and "image" not in before.mutable:
+        step = Create(subject.location, "next", {}, 1, model, like=before)
+        assert not subject.cloud.preflight_create(step)
+        subject.bench.create(step)
+        subject.bench.clock.advance(600)
+        assert [node.extra["image"] for node in subject.with_image("next").nodes] == [second]
+        return
+    assert not subject.cloud.preflight(before, model, 1)
+    subject.cloud.perform(before, model, subject.bench.before_write)
+    subject.bench.clock.advance(3600)
+    subject.perform(Resize(3, 4))
+    subject.bench.clock.advance(600)
+    after = subject.with_image()
+    old = second if before.self_upgrade else first
+    assert (after.extra["image"], sorted(node.extra["image"] for node in after.nodes)) == (
+        second,
+        [old] * 3 + [second],
+    )
+
+
+def test_later_images_rank_higher(subject):
+    described = subject.cloud.describe_images(subject.with_image(), subject.images)
+    ranks = [described[each].rank for each in subject.images]
+    assert ranks == sorted(set(ranks))

@@ -26,6 +26,15 @@ def roll(rig, kind, **rollout):
     return check
 
 
+def patch(rig, kind):
+    patient = {"readyTimeout": "3h", "drainTimeout": "3h", "maxSurge": 1}
+    rig.adopt_busy(kind, nodes=2, image=kind.images[0], rollout=patient)
+    if kind is not AKS:  # which surges by its own settings
+        rig.invariants.expect("web", count=2)
+    rig.merge(image=kind.offer(rig.sandbox, kind.images[1]))
+    return lambda: rig.assert_at_rest(count=2, image=kind.images[1])
+
+
 def there_and_back(rig, kind):
     return roll(rig, kind, temporaryName="webtmp")
 
@@ -162,7 +171,9 @@ ROLLS = [Story(roll, kind) for kind in (*IN_PLACE, *MANAGED)] + [
 OTHERS = [Story(begin, kind) for begin in (shrink, create, retire) for kind in SERVICES] + [
     Story(propose, ASG)
 ]
+PATCHES = [Story(patch, kind) for kind in (*IN_PLACE, *MANAGED)]
 QUICK = [
+    Story(patch, ASG),
     Story(roll, ASG),
     Story(roll, UNIFORM),
     Story(roll, AKS),
@@ -182,7 +193,8 @@ SERVING = [
 
 def tier(story, when):
     """Dying before a write leaves much the same as dying after the last, so one story does it routinely."""
-    routine = story == Story(roll, ASG) if when == "before" else story.kind in SERVICES
+    kinds = (ASG, AKS) if story.tell is patch else SERVICES
+    routine = story == Story(roll, ASG) if when == "before" else story.kind in kinds
     return pytest.mark.sweep if routine and story != Story(there_and_back, EKS) else pytest.mark.long
 
 
@@ -230,7 +242,7 @@ def scheduled_relay(rig, killer, between=lambda: None, when="after"):
     ("story", "when"),
     [
         pytest.param(story, when, marks=tier(story, when))
-        for story in ROLLS + OTHERS
+        for story in ROLLS + PATCHES + OTHERS
         for when in ("before", "after")
     ],
     ids=str,
@@ -263,7 +275,13 @@ def test_a_relay_keeps_the_workloads_up(rig, story, when):
             story,
             marks=pytest.mark.sweep if story.tell is roll and story.kind in SERVICES else pytest.mark.long,
         )
-        for story in [*ROLLS, Story(slow_pods, ASG)]
+        for story in [
+            *ROLLS,
+            Story(patch, ASG),
+            Story(patch, UNIFORM),
+            Story(patch, EKS),
+            Story(slow_pods, ASG),
+        ]
     ]
     + [pytest.param(Story(slow_pods, kind, True), marks=pytest.mark.long) for kind in (ASG, AKS)]
     + [pytest.param(Story(broken_pods, kind), marks=pytest.mark.long) for kind in (ASG, AKS)],
@@ -271,7 +289,7 @@ def test_a_relay_keeps_the_workloads_up(rig, story, when):
 )
 def test_a_relay_that_loses_the_state_branch_at_every_turn(rig, story):
     check = story.begin(rig)
-    killer, tagged = Killer(rig, wait=4 * HOUR if story in ROLLS else 100), []
+    killer, tagged = Killer(rig, wait=4 * HOUR if story in ROLLS + PATCHES else 100), []
 
     def lose_state_once_the_cloud_knows():
         tagged.extend(group for group in rig.groups() if "poolwarden-change" in group.tags)

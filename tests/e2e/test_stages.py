@@ -34,6 +34,7 @@ def move(rig, *names, sku=NEW, **options):
 
 
 def run(rig, minutes=20, **options):
+    rig.clock.advance(5)
     return rig.reconcile(wait=minutes * 60, poll=60, **options)
 
 
@@ -59,7 +60,6 @@ def test_one_merge_from_plan_to_prod(rig):
         rig.patch.setenv("POOLWARDEN_NOTIFY_URLS", network.serve(inbox).replace("http", "json") + "/hook")
         number = rig.merge_together(changes, pull=True)
         outcome = run(rig)
-        print(text(text_lines(outcome)), board(rig, number), sep="\n")
         assert stage_statuses(outcome) == {"dev": "soaking", "staging": "waiting", "prod": "waiting"}
         assert (pool_in(outcome, "prod").status, skus(rig, "staging")) == ("pending", {UNIFORM.skus[0]})
         rig.clock.advance(600)
@@ -67,9 +67,9 @@ def test_one_merge_from_plan_to_prod(rig):
             rig.reconcile()
 
         outcome = run(rig, 90)
-    print(text(standing_lines(status(rig))), board(rig, number), rig.github.issues()[0].body, sep="\n")
     expected = {"dev": "done", "staging": "done", "prod": "awaiting approval"}
     assert stage_statuses(outcome) == stage_statuses(status(rig)) == expected
+    assert "poolwarden approve --stage prod" in text(standing_lines(status(rig)))
     assert "`/poolwarden approve prod`" in board(rig, number)
     assert "/poolwarden approve prod" in rig.github.issues()[0].body
     assert "Awaiting approval: prod" in inbox.received[-1]["message"]
@@ -93,7 +93,6 @@ def test_a_gate_that_stays_shut_stops_the_change_and_its_rollback_waits_for_noth
     )
     outcome = run(rig, 120)
     (pull,) = rollbacks(rig)
-    print(text(text_lines(outcome)), board(rig, number), pull.title, pull.body, sep="\n")
     assert (pool_in(outcome, "staging").status, skus(rig, "prod")) == ("blocked", {OLD})
     assert [machine.sku for machine in rig.groups("staging")[0].active].count(OLD) == 1
     assert ALARM in pull.body and "7% of requests" in pull.body and f"#{pull.number}" in board(rig, number)
@@ -186,12 +185,11 @@ def test_a_gate_that_shut_between_two_runs_restarts_the_soak(rig, kind):
 
 def test_pods_that_crash_during_the_soak_prove_nothing(rig):
     staged(rig, gated=(), options={"dev": {"cluster": True}}, dev=SOAK, prod={})
-    shop = rig.cluster.add_deployment("shop", 2)
+    rig.cluster.add_deployment("shop", 2)
     move(rig, "dev", "prod")
     run(rig)
     for pod in rig.cluster.pods:
         pod.broken_on = (NEW,)
-    shop.update(broken_on=[NEW])
     outcome = run(rig, 90)
     assert (pool_in(outcome, "dev").status, skus(rig, "prod"), len(rollbacks(rig))) == ("blocked", {OLD}, 1)
 
@@ -206,6 +204,17 @@ def test_a_spec_that_the_merge_broke_holds_the_later_stages(rig):
     assert (skus(rig, "dev"), skus(rig, "prod")) == ({NEW}, {OLD})
     run(rig)
     assert skus(rig, "prod") == {NEW}
+
+
+def test_a_plan_tells_of_a_later_stages_missing_alarm_and_needs_no_prometheus(rig):
+    staged(rig, {"dev": UNIFORM}, gated=("dev", "prod"), dev={}, prod={})
+    rig.merge_together({"dev": {"sku": UNIFORM.skus[1]}, "prod": {"sku": NEW}})
+    rig.patch.delenv("POOLWARDEN_PROMETHEUS_URL")
+    rig.merge("prod", rollout={"gates": [{"cloudWatchAlarm": "shop-5xz"}]})
+    dev, prod = rig.plan("dev"), rig.plan("prod")
+    assert (dev.status, "POOLWARDEN_PROMETHEUS_URL" in dev.notes[0]) == ("pending", True)
+    assert prod.notes[0].startswith("Its rollout would be in error") and "shop-5xz" in prod.notes[0]
+    assert (pool_in(run(rig), "dev").status, rig.cloud_writes()) == ("error", [])
 
 
 def test_a_gate_works_in_no_stage_and_a_missing_alarm_is_an_error(rig):

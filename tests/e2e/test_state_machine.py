@@ -65,8 +65,9 @@ class BadDay(RuleBasedStateMachine):
         work=st.builds(Work, start_delay=st.sampled_from([400, 10])),
         first=st.integers(1, 2),
         spares=st.booleans(),
+        image=st.booleans(),
     )
-    def begin(self, autoscaled, budget, keep_name, created, policy, work, first, spares):
+    def begin(self, autoscaled, budget, keep_name, created, policy, work, first, spares, image):
         rig, kind = self.rig, self.kind
         if self.doomed:
             work, first = replace(work, broken_pods=True, broken_app=False), 2
@@ -109,6 +110,10 @@ class BadDay(RuleBasedStateMachine):
         self.counts = set()
         self.allow(2)
         self.merge(sku=kind.skus[first])
+        # A successor on AKS gets whatever image is the latest, so there the two fields can't move freely.
+        self.has_image = image and kind is not AKS
+        if self.has_image:
+            rig.merge(image=kind.images[1])
 
     def deploy(self, work):
         """The last of the kind's SKUs is the one on which things break."""
@@ -166,6 +171,17 @@ class BadDay(RuleBasedStateMachine):
     @rule(which=st.integers(0, 2))
     def merge_a_sku(self, which):
         self.merge(sku=self.kind.skus[which])
+
+    @precondition(lambda self: self.has_image)
+    @rule(which=st.integers(0, 2))
+    def merge_an_image(self, which):
+        self.merge(image=self.kind.images[which])
+
+    @precondition(lambda self: self.has_image and not self.kind.managed and self.a_group())
+    @rule(which=st.integers(0, 2))
+    def change_the_image_in_the_console(self, which):
+        with self.a_group().console():
+            self.a_group().set_image(self.kind.images[which])
 
     @rule(which=st.integers(0, 1))
     def merge_subnets(self, which):
@@ -358,7 +374,10 @@ class BadDay(RuleBasedStateMachine):
         if self.autoscaled:
             assert count == self.demand if self.exact else count >= self.demand
         rig.assert_at_rest(
-            count=count if self.autoscaled else spec["count"], sku=spec["sku"], subnets=spec["subnets"]
+            count=count if self.autoscaled else spec["count"],
+            sku=spec["sku"],
+            subnets=spec["subnets"],
+            image=spec.get("image"),
         )
         assert (rig.cordoned(), rig.github.pulls()) == ([], [])
         for workload in rig.cluster.workloads:

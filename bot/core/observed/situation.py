@@ -67,6 +67,8 @@ class GateState:
     """Why, for each that is."""
     last_shut: float | None = None
     misconfigured: str | None = None
+    unread: str | None = None
+    """Why a plan has left one out."""
 
 
 @dataclass(frozen=True, slots=True)

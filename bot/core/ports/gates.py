@@ -11,6 +11,10 @@ class GateMisconfigured(PoolwardenError):
     """The gate can never open as it is written: its alarm doesn't exist, or its query isn't valid."""
 
 
+class GateUnreachable(GateMisconfigured):
+    """The environment doesn't say where to read it, which a `plan` has no need to."""
+
+
 class GateReading(NamedTuple):
     shut: str | None = None
     """Why, as in "alarm shop-5xx is in ALARM (…)". It reads the same for as long as the cause lasts."""

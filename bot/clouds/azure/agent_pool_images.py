@@ -47,11 +47,14 @@ def upgrade_objections(cluster: AksCluster, group: Group, model: UpdateModel) ->
     if by_version:
         yield _not_latest(f"A new {VERSION} also moves {group.name} to", latest, wanted)
     elif same(IMAGE, details.image, latest):
-        yield f"AKS offers {group.name} only {latest}, which it has, and not {wanted}. Set image to that."
+        yield (
+            f"AKS can only move {group.name} to its latest node image, which it has already, and not to "
+            f"{wanted}. Set image back to {latest}."
+        )
     else:
         yield (
             f"AKS can only move {group.name} to its latest node image, {latest}, and not to {wanted}. "
-            f"Set image to that, or back to {details.image}."
+            f"Set image to the latest, or back to {details.image}."
         )
 
 

@@ -23,6 +23,7 @@ from bot.clouds.azure.agent_pool_state import (
     is_surging,
     is_system,
     refusals_of,
+    upgrade_failure_of,
     why_stopped,
 )
 from bot.clouds.azure.bodies import (
@@ -172,7 +173,14 @@ def agent_pool_group(
         stopped=stopped,
         delete_failure=delete_failure_of(pool),
         free_tags=free_tags(properties, *backing.sets),  # AKS copies a pool's tags to its scale set.
-        self_upgrade=SelfUpgrade(VERSION, pool_version(pool), "upgradeSettings", surge, frozenset({IMAGE})),
+        self_upgrade=SelfUpgrade(
+            VERSION,
+            pool_version(pool),
+            "upgradeSettings",
+            surge,
+            frozenset({IMAGE}),
+            upgrade_failure_of(pool),
+        ),
         last_with={"mode": "System"} if Operation.DELETE in refusals else {},
     )
 

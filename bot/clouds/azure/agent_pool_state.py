@@ -67,6 +67,10 @@ def delete_failure_of(pool: Json) -> str | None:
     return failure_of(pool) if is_of_deletion else None
 
 
+def upgrade_failure_of(pool: Json) -> str | None:
+    return failure_of(pool) if "upgrad" in repr(_error(pool)).lower() else None
+
+
 def lacks_its_error(pool: Json) -> bool:
     return state_of(pool) == "failed" and not _error(pool)
 

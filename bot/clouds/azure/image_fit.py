@@ -36,7 +36,7 @@ def image_effects(scale_set: Json, image: ImageReference, details: ImageDetails,
     before, end = ImageReference.of(profile_of(scale_set)), details.version.end_of_life
     if before and before.is_alias:
         yield (
-            f"The model follows the latest {before.name}, and is pinned to {image.label} instead. "
+            f"The model follows the latest version of {before.name}, and is pinned to {image.label} instead. "
             "From then on, only a change of image moves it."
         )
     if before and _changes_type(before, image) and ImageKind.MANAGED not in (before.kind, image.kind):

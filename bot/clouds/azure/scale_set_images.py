@@ -20,8 +20,7 @@ from bot.clouds.azure.image_reference import ImageKind, ImageReference, rank_of
 from bot.clouds.azure.preflight import Preflight
 from bot.clouds.azure.scale_set_group import ScaleSetDetails
 from bot.clouds.azure.scale_set_model import placement_of, profile_of
-from bot.core.errors import PoolwardenError, TemporaryError
-from bot.core.model.fields import IMAGE
+from bot.core.errors import PoolwardenError
 from bot.core.model.group import Group
 from bot.core.model.images import Image, ImageSource, Releases
 
@@ -60,20 +59,11 @@ class ScaleSetImages:
         self._clients = clients
         self._preflight = preflight
 
-    def objections(self, group: Group, body: Json, image: ImageReference, sizes: Sequence[str]) -> list[str]:
-        alias, place = ImageReference.of(profile_of(body)), _place_of(body)
-        if alias and alias.is_alias and group.extra.get(IMAGE, "") is None:
-            # With no value to compare, the model would be left as it is and the nodes replaced for nothing.
-            if resolve(self._clients, alias, place):
-                raise TemporaryError(f"Azure didn't say which version of {alias.name} is the latest.")
-            return [
-                f"The model of {group.name} follows the latest {alias.name}, and Azure offers none in "
-                f"{place.region}. Give the model an exact image with `az vmss update`."
-            ]
-        if alias and alias.is_alias and gives(self._clients, body, image):
-            # The alias stays, so Azure's own upgrades are no obstacle.
+    def objections(self, body: Json, image: ImageReference, sizes: Sequence[str]) -> list[str]:
+        if gives(self._clients, body, image):
+            # The model stays as it is, so Azure's own upgrades are no obstacle.
             body = body | {"properties": body["properties"] | {"upgradePolicy": {}}}
-        return self.misfits(place.subscription, body, image, sizes)
+        return self.misfits(_place_of(body).subscription, body, image, sizes)
 
     def misfits(
         self, subscription: str, body: Json, image: ImageReference, sizes: Sequence[str]

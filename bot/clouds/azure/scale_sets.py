@@ -99,7 +99,7 @@ class ScaleSetCloud:
 
         def misfits(body: Json) -> Iterator[str]:
             yield from size_objections(body, self._change(group, model)) if resized else ()
-            yield from self._images.objections(group, body, image, sizes) if image else ()
+            yield from self._images.objections(body, image, sizes) if image else ()
 
         return self._from_body(group, misfits)
 

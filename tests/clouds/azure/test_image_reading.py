@@ -69,7 +69,7 @@ def test_a_version_that_is_not_offered_is_neither_latest_nor_a_release(imaged, t
     assert [each.id for each in releases.images] == [gallery_image("1.0.0")]
 
 
-def test_an_alias_that_cannot_be_resolved_is_unknown_and_blocks_a_rollout(imaged):
+def test_an_alias_that_cannot_be_resolved_is_unknown(imaged):
     imaged.azure.add_scale_set("web", count=1, image=LATEST)
     imaged.azure.denied.add(LIST_MARKETPLACE)
     group = imaged.group()
@@ -77,12 +77,9 @@ def test_an_alias_that_cannot_be_resolved_is_unknown_and_blocks_a_rollout(imaged
     with pytest.raises(AccessDenied, match=LIST_MARKETPLACE):
         imaged.scale_sets.preflight(group, to_image(IMAGES[0]), 1)
     imaged.azure.denied.clear()
-    with pytest.raises(PoolwardenError, match="didn't say which version"):
-        imaged.scale_sets.preflight(group, to_image(IMAGES[0]), 1)
     for image in IMAGES:
         imaged.azure.images.find(image).deprecation = "Deprecated"
-    [objection] = imaged.scale_sets.preflight(imaged.group(), to_image(IMAGES[0]), 1)
-    assert "Azure offers none in westeurope" in objection
+    assert images_of(imaged.group()) == (None, [IMAGES[2]])
 
 
 def test_images_cost_one_request_for_each_alias_and_only_when_asked_for(bench):

@@ -9,7 +9,7 @@ from bot.clouds.azure.image_reference import ImageReference
 from bot.clouds.azure.node_images import booted_from, on_architecture
 from bot.core.errors import PoolwardenError, Refused, TemporaryError
 from bot.core.model.images import ImageUpdates
-from bot.core.model.steps import Create, Tag, UpdateModel
+from bot.core.model.steps import Create, Resize, Tag, UpdateModel
 from bot.core.ports.images import Images
 from bot.sandbox.azure.images import NODE_IMAGES, WINDOWS_NODE_IMAGE, node_image_id
 from bot.sandbox.azure.service import AKS_LOCATION
@@ -74,18 +74,29 @@ def test_a_failed_upgrade_shows_in_the_nodes(imaged, web):
     imaged.clock.advance(1000)
     group = imaged.group(*WEB)
     assert (images_of(group), group.busy) == ((NEW, [NEW, OLD, OLD, NEW]), False)
-    assert "UpgradeFailed" in group.failure
+    assert "UpgradeFailed" in group.self_upgrade.failure
+
+
+def test_a_failed_launch_is_no_failed_upgrade(imaged, web):
+    imaged.fleet.out_of_stock.add(SMALL)
+    imaged.perform(Resize(3, 4), *WEB)
+    imaged.clock.advance(60)
+    group = imaged.group(*WEB)
+    assert (bool(group.failure), group.self_upgrade.failure) == (True, None)
 
 
 def test_only_the_latest_is_taken_and_that_is_checked_again_before_any_write(imaged, web):
     [objection] = objections(imaged, to_image(NEWEST))
-    assert f"latest node image, {NEW}, and not to {NEWEST}. Set image to that, or back to {OLD}" in objection
+    assert (
+        f"latest node image, {NEW}, and not to {NEWEST}. Set image to the latest, or back to {OLD}"
+        in objection
+    )
     imaged.azure.publish_node_image(NEWEST)
     with pytest.raises(Refused, match=NEWEST):
         imaged.perform(to_image(NEW, nodeLabels={"a": "b"}), *WEB)
     web.set_image(NEWEST)
     [objection] = objections(imaged, to_image(OLD))
-    assert f"offers web only {NEWEST}, which it has" in objection
+    assert f"has already, and not to {OLD}. Set image back to {NEWEST}." in objection
     assert imaged.writes == []
 
 

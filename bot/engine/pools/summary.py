@@ -188,6 +188,7 @@ def summarise(decisions: PoolDecisions, options: Options, pools: Sequence[PoolOu
         errors.append(Problem(f"No pool is named {name!r}. `poolwarden plan --format json` lists them."))
 
     notes = [_orphan_note(entry) for entry in decisions.entries.values() if entry.orphan]
+    notes += map(str, decisions.catalog.warnings)
     ordered = sorted([*pools, *broken.values()], key=lambda pool: pool.name)
     unsettled = any((problem.file or "").startswith("poolwarden.") for problem in problems)
     settings = None if unsettled else decisions.catalog.settings

@@ -7,7 +7,7 @@ from typing import Final
 from bot.core.model.outcome import Outcome, PoolOutcome
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
-from bot.engine.changes import changed_blueprints, changed_pools
+from bot.engine.changes import changed_blueprints, changed_pools, restaged_pools
 from bot.engine.plan import plan
 from bot.engine.pools.details import only_to_create
 from bot.engine.wiring import Options, Ports
@@ -20,7 +20,8 @@ def plan_changes(
 ) -> Outcome:
     before, after = ports.specs.load(earlier), ports.specs.load(tree)
     changed = changed_pools(before, after)
-    selected, removed = changed.edited, changed.removed
+    restaged = restaged_pools(before, after)
+    selected, removed = changed.edited.union(restaged), changed.removed
     if asked := options.pools:
         known = {pool.name for pool in after.pools} | {problem.pool for problem in after.problems} | removed
         selected, removed = (selected & asked) | (asked - known), removed & asked
@@ -28,11 +29,16 @@ def plan_changes(
         outcome = plan(ports, tree, state, default_owner, replace(options, pools=selected))
         blueprints = changed_blueprints(before, after)
         pools = (_with_unused_keys(pool, blueprints.get(pool.name, ())) for pool in outcome.pools)
-        outcome = replace(outcome, pools=tuple(pools))
+        outcome = replace(outcome, pools=tuple(_with_note(pool, restaged.get(pool.name)) for pool in pools))
     else:  # To `plan`, no selection means every pool.
-        outcome = Outcome(errors=tuple(problem for problem in after.problems if problem.pool is None))
+        errors = tuple(problem for problem in after.problems if problem.pool is None)
+        outcome = Outcome(errors=errors, notes=tuple(map(str, after.warnings)))
     notes = [f"Pool {name} is no longer managed. Its group is left as it is." for name in sorted(removed)]
     return replace(outcome, notes=(*outcome.notes, *(notes if notes or selected else [NOTHING_CHANGED])))
+
+
+def _with_note(pool: PoolOutcome, note: str | None) -> PoolOutcome:
+    return replace(pool, notes=(*pool.notes, note)) if note else pool
 
 
 def _with_unused_keys(pool: PoolOutcome, keys: Iterable[str]) -> PoolOutcome:

@@ -14,9 +14,14 @@ from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.group import Group
+from bot.core.model.pool import Pool
+from bot.core.ports.specs import Tree
 from bot.specs import scalars
 from bot.specs.from_group import Extras, is_report_only, spec_from_group
+from bot.specs.imported_defaults import fitted_to_defaults
 from bot.specs.loader import YamlSpecs
+from bot.specs.pool_files import draft_of
+from bot.specs.reading import read_documents
 from bot.specs.starter import SCHEMA_FILE, schema_line
 
 T = TypeVar("T")
@@ -77,7 +82,9 @@ class SpecImporter:
         self._context = (
             None if options.context is None else _flag("--context", check_context, options.context)
         )
-        self.catalog = _valid_catalog(self._checkout)
+        specs, tree = YamlSpecs(), WorkingSpecs(self._checkout).tree
+        self.catalog = _valid_catalog(specs, tree)
+        self._inheritance = specs.folders(tree).inheritance(f"{self._folder}/")
         self._policy = (
             None if options.policy is None else _flag("--policy", self._known_policy, options.policy)
         )
@@ -100,7 +107,7 @@ class SpecImporter:
             name = names[group.id]
             extras = Extras(comment, observe, self._policy, contexts.get(group.id), self.options.settings)
             try:
-                text = spec_from_group(name, group, extras)
+                text = fitted_to_defaults(spec_from_group(name, group, extras), self._inheritance)
             except ValueError as reason:
                 yield Skipped(group, str(reason))
                 continue
@@ -110,6 +117,13 @@ class SpecImporter:
                     f"{path} appeared during the import, and was left alone. Run this again."
                 )
             yield Imported(group, name, checkout.top / path, text, bool(observe) or is_report_only(group))
+
+    def pool_of(self, imported: Imported) -> Pool:
+        """With what it inherits from Defaults, and no file."""
+        (document,) = read_documents(imported.text.encode())
+        pool = draft_of("", document, self._inheritance).pool
+        assert pool is not None
+        return pool
 
     def notes(self) -> Iterator[str]:
         """After writing: the specs that a commit would leave out."""
@@ -153,9 +167,8 @@ def _prefix(text: str) -> str:
     return f"{prefix}-" if prefix[-1:].isalnum() else prefix
 
 
-def _valid_catalog(checkout: Checkout) -> Catalog:
-    tree = WorkingSpecs(checkout).tree
-    catalog = YamlSpecs().load(tree)
+def _valid_catalog(specs: YamlSpecs, tree: Tree) -> Catalog:
+    catalog = specs.load(tree)
     # The one problem with no file is that there is no pools/ yet.
     if problems := [problem for problem in catalog.problems if problem.file or tree.entry("pools")]:
         raise PoolwardenError(

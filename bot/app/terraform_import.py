@@ -20,7 +20,6 @@ from bot.core.terraform.advice import advise
 from bot.core.terraform.matching import PoolFinder
 from bot.core.terraform.model import TAGS, UNKNOWN, Advice, GroupChange, TerraformGroup
 from bot.specs.imported_settings import imported_settings
-from bot.specs.pool_files import read_pool_file
 from bot.terraform.groups import groups_in
 
 _OBSERVE: Final = "Terraform manages it, and would undo a change."
@@ -54,9 +53,7 @@ class TerraformImport:
     def write(self) -> Iterator[Imported | Skipped]:
         for result in self._writer.write(list(self._candidates())):
             if isinstance(result, Imported) and not result.observe_only:
-                (draft,) = read_pool_file("", result.text.encode())
-                assert draft.pool is not None
-                self._pools[result.group.id] = draft.pool
+                self._pools[result.group.id] = self._writer.pool_of(result)
             yield result
 
     def advice(self) -> Advice:

@@ -10,6 +10,7 @@ from bot.core.model.pool import Location, Provider
 from bot.specs.loader import YamlSpecs
 from bot.specs.worktree import WorkTree
 from tests.support.commands import files_under
+from tests.support.spec_files import defaults
 
 DEV, PROD = "011111111111", "222222222222"
 ONE, TWO = "aaaaaaaa-0000-0000-0000-000000000001", "bbbbbbbb-0000-0000-0000-000000000001"
@@ -148,3 +149,22 @@ def test_bad_options_write_nothing(write, tmp_path, options, said):
 )
 def test_terraforms_signs(name, tags, made):
     assert bool(terraform_sign(aws(name, tags=tags))) is made
+
+
+def test_an_import_inherits_nothing_that_would_change_its_group(write, tmp_path):
+    (tmp_path / "pools/prod").mkdir(parents=True)
+    (tmp_path / "pools/prod/defaults.yaml").write_text(
+        defaults(
+            "labels: {env: prod}",
+            "sku: c5.large",
+            "count: {min: 1, max: 9, desired: 5}",
+            f"eks: {{roleArn: 'arn:aws:iam::{DEV}:role/bot', settings: {{labels: {{a: b}}}}}}",
+        )
+    )
+
+    (pool,) = write(aws(cluster="main", autoscaled=True, min=2, max=4), into="prod")
+    (skipped,) = SpecImporter(tmp_path, "", SpecOptions(into="prod")).write([Candidate(aws("b", PROD))])
+
+    assert (pool.values(), pool.labels) == ({"min": 2, "max": 4}, {"env": "prod"})
+    assert "doesn't fit its folder's Defaults" in skipped.reason
+    assert f"roleArn is in account {DEV}" in skipped.reason

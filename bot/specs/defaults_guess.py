@@ -48,7 +48,12 @@ def document_is_defaults(path: str, document: Document, *, beside_pools: bool) -
         return True
     if "name" in data or "cloudName" in data:
         return False
-    return is_named_defaults(path) or not (kind or beside_pools or not _mostly_defaults_keys(data))
+    if is_named_defaults(path):
+        return True
+    if kind:
+        is_ours = (document.peek("apiVersion") or "").lower().startswith("poolwarden")
+        return is_ours and scalars.nearest(kind, ("Pool", "Policy")) is None
+    return not beside_pools and _mostly_defaults_keys(data)
 
 
 def _kinds(text: str) -> set[str]:

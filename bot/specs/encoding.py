@@ -38,6 +38,7 @@ def decode(content: bytes) -> tuple[str, Encoding]:
 def decode_leniently(content: bytes) -> str:
     """For making out what a broken file was meant to hold."""
     try:
-        return decode(content)[0]
+        text = decode(content)[0]
     except Unreadable:
-        return content.decode(errors="replace").replace("\0", "")
+        text = content.decode(errors="replace")
+    return text.replace("\0", "")  # As in UTF-16 with no byte order mark.

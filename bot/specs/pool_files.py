@@ -156,7 +156,8 @@ def merged_rollout(own: RolloutDefaults | None, defaults: Defaults) -> Rollout:
     """Key by key. Raises ValueError if the result could never replace a node."""
     layers = filter(None, (defaults.rollout, own))
     keys = {key: getattr(layer, key) for layer in layers for key in layer.model_fields_set}
-    keys["gates"] = tuple(dict.fromkeys(gate.to_gate() for gate in keys.get("gates", ())))
+    if "gates" in keys:
+        keys["gates"] = tuple(dict.fromkeys(gate.to_gate() for gate in keys["gates"]))
     rules = DrainRules(keys.pop("delete_empty_dir_data", False), keys.pop("evict_unmanaged_pods", False))
     rollout = Rollout(**keys, drain_rules=rules)
     if rollout.max_surge and not rollout.max_surge.number and not rollout.max_unavailable.number:

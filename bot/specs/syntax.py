@@ -23,7 +23,7 @@ from bot.specs.document import Data, Document, Fault, KeyPath, Unreadable, unquo
 from bot.specs.limits import MAX_ALIASED_VALUES, MAX_DEPTH
 
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
-_NO_BREAK_SPACE = re.compile(r"^ *(?:[\w.-]+:|-)?\xa0", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile(r"^ *(?:(?:- )?[\w.-]+:|-)?\xa0", re.MULTILINE)
 _NEEDS_PYTHON_PARSER = (
     re.compile(r"[\t\x85\u2028\u2029\ufeff]"),  # a tab, a rare line break, or a stray byte order mark
     re.compile(r"%(?<![^\r\n]%)"),  # a directive: % at the start of a line

@@ -13,6 +13,8 @@ inputs:
     description: The folder that holds pools/, if not the top.
   pool:
     description: "plan, reconcile: only these pools, separated by commas or spaces."
+  select:
+    description: "plan, reconcile: only the pools with all these labels, such as env=prod,team=shop."
   changed-since:
     description: "plan: only the pools that have changed since this ref, which the checkout must hold."
   comment:
@@ -111,6 +113,7 @@ runs:
         INPUT_PATH: ${{ inputs.path }}
         INPUT_ROOT: ${{ inputs.root }}
         INPUT_POOL: ${{ inputs.pool }}
+        INPUT_SELECT: ${{ inputs.select }}
         INPUT_CHANGED_SINCE: ${{ inputs.changed-since }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_WAIT: ${{ inputs.wait }}

@@ -6,20 +6,23 @@ Each runs the same code as the command of its name, but prints nothing and insta
 import logging
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from bot.app.arguments import duration
+from bot.app.arguments import duration, selector
+from bot.app.explain import run_explain
 from bot.app.failures import system_failures
 from bot.app.validate import Validation, run_validate
 from bot.core.errors import AccessDenied, PoolwardenError, StateUnreadable, TemporaryError
 from bot.core.history.events import Event, EventKind, History
 from bot.core.model.author import Author
 from bot.core.model.catalog import Problem
+from bot.core.model.explanation import ExplainedValue, Explanation
+from bot.core.model.labels import MAX_LABELS
 from bot.core.model.manual_holds import ManualHold
 from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status, Unmanaged, UnmanagedGroup
 from bot.core.model.policy import Action
@@ -39,6 +42,8 @@ __all__ = [
     "Change",
     "Event",
     "EventKind",
+    "ExplainedValue",
+    "Explanation",
     "Forecast",
     "History",
     "HoldChange",
@@ -65,6 +70,7 @@ __all__ = [
     "Unmanaged",
     "UnmanagedGroup",
     "Validation",
+    "explain",
     "history",
     "hold",
     "plan",
@@ -91,6 +97,17 @@ def validate(path: str | os.PathLike[str] = ".", *, root: str | os.PathLike[str]
         return run_validate(Path(_path(path, "path")), _path(root, "root"))
 
 
+def explain(
+    pool: str, path: str | os.PathLike[str] = ".", *, root: str | os.PathLike[str] = ""
+) -> Explanation:
+    """A pool's stage and values, inherited ones too, with the file and line of each. Offline.
+
+    Why a pool is in error is in the result. Raises PoolwardenError for a bad argument, or an unknown pool.
+    """
+    with system_failures():
+        return run_explain(_text(pool, "pool"), Path(_path(path, "path")), _path(root, "root"))
+
+
 def plan(
     path: str | os.PathLike[str] = ".",
     *,
@@ -99,6 +116,7 @@ def plan(
     changed_since: str | None = None,
     unmanaged: bool = False,
     progress: Progress | None = None,
+    select: str | Iterable[str] | Mapping[str, str] | None = None,
 ) -> Outcome:
     """Compare a working tree with the cloud, and forecast each change. Changes neither.
 
@@ -113,6 +131,7 @@ def plan(
             Path(_path(path, "path")),
             _path(root, "root"),
             pools=_selection(pools),
+            select=_selector(select),
             changed_since=None if changed_since is None else _text(changed_since, "changed_since"),
             unmanaged=unmanaged,
             progress=_progress(progress),
@@ -130,6 +149,7 @@ def reconcile(
     dry_run: bool = False,
     stop: threading.Event | None = None,
     progress: Progress | None = None,
+    select: str | Iterable[str] | Mapping[str, str] | None = None,
 ) -> Outcome:
     """Run one pass over the committed base branch of a URL, a bare repository or a clone's origin.
 
@@ -146,6 +166,7 @@ def reconcile(
             _repo(repo),
             _path(root, "root"),
             pools=_selection(pools),
+            select=_selector(select),
             revert=_names(revert, "revert"),
             wait=_seconds(wait, "wait", zero=True),
             poll=_seconds(poll, "poll", zero=False),
@@ -163,6 +184,7 @@ def hold(
     all_pools: bool = False,
     duration: str | float | timedelta,
     reason: str = "",
+    select: str | Iterable[str] | Mapping[str, str] | None = None,
 ) -> HoldOutcome:
     """Keep the bot off `pools`, or off all pools, for a time. Needs only Git.
 
@@ -171,11 +193,13 @@ def hold(
     from bot.app.adapters import SystemClock
     from bot.app.holds import run_hold
 
+    labels = _selector(select)
     with system_failures():
         return run_hold(
             _repo(repo),
             _path(root, "root"),
-            pools=_either(pools, all_pools),
+            pools=_either(pools, all_pools, labels),
+            select=labels,
             every=all_pools,
             seconds=_seconds(duration, "duration", zero=False),
             reason=_text(reason, "reason"),
@@ -189,6 +213,7 @@ def release(
     root: str | os.PathLike[str] = "",
     pools: str | Iterable[str] | None = None,
     all_pools: bool = False,
+    select: str | Iterable[str] | Mapping[str, str] | None = None,
 ) -> HoldOutcome:
     """End the holds on `pools`, or every hold. Needs only Git.
 
@@ -197,10 +222,16 @@ def release(
     from bot.app.adapters import SystemClock
     from bot.app.holds import run_release
 
+    labels = _selector(select)
     with system_failures():
-        chosen = _either(pools, all_pools)
+        chosen = _either(pools, all_pools, labels)
         return run_release(
-            _repo(repo), _path(root, "root"), pools=chosen, every=all_pools, clock=SystemClock()
+            _repo(repo),
+            _path(root, "root"),
+            pools=chosen,
+            every=all_pools,
+            clock=SystemClock(),
+            select=labels,
         )
 
 
@@ -209,6 +240,7 @@ def status(
     *,
     root: str | os.PathLike[str] = "",
     pools: str | Iterable[str] | None = None,
+    select: str | Iterable[str] | Mapping[str, str] | None = None,
 ) -> Standing:
     """Where each pool stands, as last recorded. Needs only Git.
 
@@ -218,7 +250,13 @@ def status(
     from bot.app.status import run_status
 
     with system_failures():
-        return run_status(_repo(repo), _path(root, "root"), pools=_selection(pools), clock=SystemClock())
+        return run_status(
+            _repo(repo),
+            _path(root, "root"),
+            pools=_selection(pools),
+            select=_selector(select),
+            clock=SystemClock(),
+        )
 
 
 def history(
@@ -227,6 +265,7 @@ def history(
     root: str | os.PathLike[str] = "",
     pools: str | Iterable[str] | None = None,
     since: str | float | timedelta = "7d",
+    select: str | Iterable[str] | Mapping[str, str] | None = None,
 ) -> History:
     """What has happened within that time. Needs only Git.
 
@@ -240,6 +279,7 @@ def history(
             _repo(repo),
             _path(root, "root"),
             pools=_selection(pools),
+            select=_selector(select),
             seconds=_seconds(since, "since", zero=False),
             clock=SystemClock(),
         )
@@ -277,7 +317,11 @@ def _flag(value: object, name: str) -> bool:
     return value
 
 
-def _either(pools: object, all_pools: object) -> frozenset[str]:
+def _either(pools: object, all_pools: object, select: Mapping[str, str]) -> frozenset[str]:
+    if select:
+        if _flag(all_pools, "all_pools"):
+            raise PoolwardenError("Give either select or all_pools=True, not both.")
+        return _selection(pools)
     names = _names(pools, "pools")
     if bool(names) == _flag(all_pools, "all_pools") or (all_pools and pools is not None):
         raise PoolwardenError("Give either at least one pool in pools, or all_pools=True.")
@@ -301,6 +345,21 @@ def _selection(pools: object) -> frozenset[str]:
     if pools is not None and not names:
         raise PoolwardenError("pools is empty. Name at least one pool, or give None for all of them.")
     return names
+
+
+def _selector(value: object) -> dict[str, str]:
+    """As with `pools`, one that came out empty must not ask for every pool."""
+    if value is None:
+        return {}
+    if not isinstance(value, Iterable):
+        raise _wrong_type("select", value, 'a string such as "env=prod", an iterable of them, or a mapping')
+    items = [value] if isinstance(value, str) else list(islice(value, MAX_LABELS + 1))
+    if not 0 < len(items) <= MAX_LABELS:
+        raise PoolwardenError(f"select must have 1 to {MAX_LABELS} labels. Give None for every pool.")
+    terms = [_text(each, "A label in select") for each in items]
+    if isinstance(value, Mapping):
+        terms = [f"{key}={_text(value[key], 'A value in select')}" for key in terms]
+    return selector(terms, "select")
 
 
 def _seconds(value: object, name: str, *, zero: bool) -> float:

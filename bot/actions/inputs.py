@@ -7,9 +7,9 @@ from bot.core.errors import PoolwardenError
 
 FLAGS: Final[Mapping[str, tuple[str, ...]]] = {
     "validate": ("root",),
-    "plan": ("root", "pool", "changed-since", "comment"),
-    "reconcile": ("root", "pool", "wait", "poll", "revert", "dry-run", "fail-on"),
-    "check terraform": ("root", "pool", "plan-file"),
+    "plan": ("root", "pool", "select", "changed-since", "comment"),
+    "reconcile": ("root", "pool", "select", "wait", "poll", "revert", "dry-run", "fail-on"),
+    "check terraform": ("root", "pool", "select", "plan-file"),
 }
 _PREFIX: Final = "INPUT_"
 
@@ -53,5 +53,7 @@ def _flags(name: str, text: str) -> Iterator[str]:
         if not (pools := text.replace(",", " ").split()):
             raise PoolwardenError(f"The input {name} is {text!r}. Name a pool, or leave it empty.")
         yield from (f"--{name}={pool}" for pool in pools)
+    elif name == "select":
+        yield from (f"--select={line}" for line in text.splitlines() if line.strip())
     else:
         yield f"--{name}={text}"

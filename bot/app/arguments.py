@@ -1,11 +1,13 @@
 """Reads what several commands are given: a duration, a root, a remote."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from bot.core.durations import parse_duration
 from bot.core.errors import PoolwardenError
+from bot.core.model.labels import parse_selector
 
 
 def duration(text: str, name: str, *, zero: bool = True) -> float:
@@ -16,6 +18,13 @@ def duration(text: str, name: str, *, zero: bool = True) -> float:
     if not (seconds or zero):
         raise PoolwardenError(f"{name} must be more than 0; try 15s.")
     return seconds
+
+
+def selector(terms: Iterable[str] | None, name: str = "--select") -> dict[str, str]:
+    try:
+        return parse_selector(terms or ())
+    except ValueError as error:
+        raise PoolwardenError(f"{name}: {error}.") from None
 
 
 def clean_root(root: str) -> str:

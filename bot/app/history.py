@@ -1,7 +1,7 @@
 """`history`: what happened, from the commits of the state branch and the holds branch."""
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Final
@@ -20,10 +20,19 @@ MOST_EVENTS: Final = 100_000
 """From each branch."""
 
 
-def run_history(repo: str, root: str, *, pools: Collection[str], seconds: float, clock: Clock) -> History:
+def run_history(
+    repo: str,
+    root: str,
+    *,
+    pools: Collection[str],
+    seconds: float,
+    clock: Clock,
+    select: Mapping[str, str] | None = None,
+) -> History:
     """No `pools` means all."""
     with stored_root(repo, root, clock) as stored:
         now = clock.now()
+        pools = stored.select(pools, select) if select else pools
         reader = _Reader(stored, pools, max(0.0, now - seconds))
         events = [*reader.chosen(reader.of_holds(now)), *reader.chosen(reader.of_state())]
         if unmatched := reader.unmatched():

@@ -1,6 +1,6 @@
 """`hold` and `release`: one commit on the holds branch, which takes no lease."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from bot.app.stored_root import StoredRoot, stored_root
 from bot.core.durations import format_time
@@ -16,11 +16,20 @@ from bot.report.phrases import printable
 
 
 def run_hold(
-    repo: str, root: str, *, pools: Collection[str], every: bool, seconds: float, reason: str, clock: Clock
+    repo: str,
+    root: str,
+    *,
+    pools: Collection[str],
+    every: bool,
+    seconds: float,
+    reason: str,
+    clock: Clock,
+    select: Mapping[str, str] | None = None,
 ) -> HoldOutcome:
-    _check_choice(pools, every)
+    _check_choice(pools, every, select)
     check_hold(seconds, reason := reason.strip())
     with stored_root(repo, root, clock) as stored:
+        pools = stored.select(pools, select) if select else pools
         names, by = [EVERY_POOL] if every else stored.choose(pools), git_identity(repo)
         now = clock.now()
         hold = ManualHold(now, now + seconds, by, reason)
@@ -28,12 +37,23 @@ def run_hold(
         edit = _Edit(stored, lambda holds: with_hold(holds, names, hold), subject, by)
         state = stored.state or State()
         changes = after_hold(edit.before, edit.after, state, names, hold)
-        return HoldOutcome(tuple(changes), (*_effect(state, names), *edit.notes(every)))
+        doubts = _doubts(stored, "held too", names) if select else ()
+        return HoldOutcome(tuple(changes), (*_effect(state, names), *doubts, *edit.notes(every)))
 
 
-def run_release(repo: str, root: str, *, pools: Collection[str], every: bool, clock: Clock) -> HoldOutcome:
-    _check_choice(pools, every)
+def run_release(
+    repo: str,
+    root: str,
+    *,
+    pools: Collection[str],
+    every: bool,
+    clock: Clock,
+    select: Mapping[str, str] | None = None,
+) -> HoldOutcome:
+    _check_choice(pools, every, select)
     with stored_root(repo, root, clock) as stored:
+        doubts = _doubts(stored, "left as they are", stored.select(pools, select)) if select else ()
+        pools = stored.select(pools, select, doubtful=False) if select else pools
         names, now = [EVERY_POOL] if every else stored.choose(pools), clock.now()
 
         def release(holds: ManualHolds) -> ManualHolds:
@@ -49,7 +69,7 @@ def run_release(repo: str, root: str, *, pools: Collection[str], every: bool, cl
         notes = [] if changes or edit.was_damaged else ["Nothing was held."]
         if any(change.before and not change.hold for change in changes) or edit.was_damaged:
             notes.append("The next pass goes on with whatever is due.")
-        return HoldOutcome(changes, (*notes, *edit.notes(every)))
+        return HoldOutcome(changes, (*notes, *doubts, *edit.notes(every)))
 
 
 class _Edit:
@@ -78,9 +98,17 @@ class _Edit:
             yield "This repository has other roots, which this leaves as they are. Name each with --root."
 
 
-def _check_choice(pools: Collection[str], every: bool) -> None:
-    if bool(pools) == every:
-        raise PoolwardenError(f"Give either --pool NAME or --all{', not both' if every else ''}.")
+def _doubts(stored: StoredRoot, outcome: str, names: Collection[str]) -> list[str]:
+    unknown = [name for name in names if stored.catalog.broken_labels.get(name, {}) is None]
+    return [f"Pools whose labels can't be read are {outcome}: {listed(unknown, 10)}."] if unknown else []
+
+
+def _check_choice(pools: Collection[str], every: bool, select: Mapping[str, str] | None) -> None:
+    if select and every:
+        raise PoolwardenError("Give either --select KEY=VALUE or --all, not both.")
+    if not select and bool(pools) == every:
+        rest = ", not both." if every else ". --select KEY=VALUE chooses pools too."
+        raise PoolwardenError(f"Give either --pool NAME or --all{rest}")
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """`plan`: a working tree against the cloud, and that plan as a comment on a pull request."""
 
 import os
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -41,12 +42,20 @@ def run_plan(
     progress: Progress,
     comment: int | None = None,
     unmanaged: bool = False,
+    select: Mapping[str, str] | None = None,
 ) -> Outcome:
     """No `pools` means all. `comment` is the number of the pull request to keep the plan on."""
     folder = root_folder(path, root)
     try:
         outcome = plan_tree(
-            Adapters(SystemClock()), path, root, pools, progress, changed_since, unmanaged=unmanaged
+            Adapters(SystemClock()),
+            path,
+            root,
+            pools,
+            progress,
+            changed_since,
+            unmanaged=unmanaged,
+            select=select,
         )
     except PoolwardenError as error:
         if comment:  # An earlier plan mustn't be left to speak for this commit.
@@ -71,6 +80,7 @@ def plan_tree(
     changed_since: str | None = None,
     *,
     unmanaged: bool = False,
+    select: Mapping[str, str] | None = None,
 ) -> Outcome:
     checkout, state, holds = Checkout.find(path, root), State(), ManualHolds()
     earlier = None if changed_since is None else tree_at_fork(checkout.folder, changed_since)
@@ -81,7 +91,9 @@ def plan_tree(
             remote = repository.view()
             state, holds = remote.state(), remote.holds()
     ports, present = adapters.ports(progress), (working.tree, state, checkout.default_owner())
-    options = with_globs_expanded(Options(pools, holds=holds), lambda: ports.specs.load(present[0]))
+    options = with_globs_expanded(
+        Options(pools, holds=holds, select=select or {}), lambda: ports.specs.load(present[0])
+    )
     if earlier:
         outcome = plan_changes(ports, earlier, *present, options)
     else:

@@ -1,6 +1,7 @@
 """`reconcile`: one pass over the base branch of a URL, a bare repository or a clone's origin."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -35,10 +36,11 @@ def run_reconcile(
     dry_run: bool,
     stop: threading.Event,
     progress: Progress,
+    select: Mapping[str, str] | None = None,
 ) -> Reconciled:
     """No `pools` means all. Once `stop` is set, the pass finishes the step in hand and frees the lease."""
     selected = pools | revert if pools else pools
-    options = Options(selected, revert, wait, poll, dry_run, stopping=stop.is_set)
+    options = Options(selected, revert, wait, poll, dry_run, stopping=stop.is_set, select=select or {})
     remote, from_top = remote_and_root(repo, root)
     with reconciler(Adapters(SystemClock(stop)), remote, from_top) as run_pass:
         outcome = run_pass(options, progress)

@@ -1,7 +1,7 @@
 """A root as the commands that need only Git read it, and the pools that --pool chooses in it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from fnmatch import translate
 from functools import cached_property
@@ -11,6 +11,7 @@ from bot.app.arguments import remote_and_root
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.manual_holds import ManualHolds
+from bot.core.model.selection import selected_pools
 from bot.core.model.state import State
 from bot.core.ports.clock import Clock
 from bot.core.status.standing import pool_names
@@ -70,6 +71,13 @@ class StoredRoot:
         if not known.issuperset(patterns):
             known |= pool_names(self.catalog, State(), ManualHolds())
         return matching(patterns, known)
+
+    def select(
+        self, patterns: Collection[str], selector: Mapping[str, str], *, doubtful: bool = True
+    ) -> list[str]:
+        """Those with these labels on the base branch, among the pools that any `patterns` match."""
+        among = self.choose(patterns) if patterns else ()
+        return sorted(selected_pools(self.catalog, selector, among, doubtful=doubtful))
 
 
 @contextmanager

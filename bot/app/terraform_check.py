@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,6 +12,7 @@ from bot.app.checkout import Checkout
 from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import PoolwardenError
 from bot.core.model.pool import Pool
+from bot.core.model.selection import selected_pools
 from bot.core.ports.specs import Tree
 from bot.core.terraform.conflicts import check_plan
 from bot.core.terraform.matching import PoolFinder
@@ -25,7 +26,9 @@ from bot.terraform.groups import changes_in, groups_in
 ADDRESS_COMMENT: Final = "terraform: "
 
 
-def run_check(file: Path, path: Path, root: str, globs: Sequence[str] = ()) -> PlanCheck:
+def run_check(
+    file: Path, path: Path, root: str, globs: Sequence[str] = (), select: Mapping[str, str] | None = None
+) -> PlanCheck:
     checkout = Checkout.find(path, root)
     plan = load(file)
     if not isinstance(plan, Plan):
@@ -38,6 +41,9 @@ def run_check(file: Path, path: Path, root: str, globs: Sequence[str] = ()) -> P
     tree = WorkingSpecs(checkout).tree
     catalog = YamlSpecs().load(tree)
     pools = _selected(catalog.pools, globs)
+    if select:
+        chosen = selected_pools(catalog, select, [pool.name for pool in pools] if globs else ())
+        pools = [pool for pool in pools if pool.name in chosen]
     finder = PoolFinder(pools, catalog.settings.owner or checkout.default_owner(), _addresses(tree, pools))
     return replace(
         check_plan(changes_in(plan), finder, catalog.policies, groups_in(plan.prior_state)),

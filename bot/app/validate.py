@@ -22,13 +22,18 @@ class Validation:
 
 
 def run_validate(path: Path, root: str) -> Validation:
+    from bot.specs.loader import YamlSpecs
+
+    catalog = YamlSpecs().load(working_tree(path, root))
+    return Validation(tuple(pool.name for pool in catalog.pools), (*catalog.warnings, *catalog.problems))
+
+
+def working_tree(path: Path, root: str) -> Tree:
     from bot.app.checkout import Checkout
     from bot.app.working_specs import WorkingSpecs
-    from bot.specs.loader import YamlSpecs
     from bot.specs.worktree import WorkTree
 
     tree: Tree = WorkTree(root_folder(path, root))
     with suppress(PoolwardenError):  # Checking files needs no Git.
         tree = WorkingSpecs(Checkout.find(path, root)).tree
-    catalog = YamlSpecs().load(tree)
-    return Validation(tuple(pool.name for pool in catalog.pools), catalog.problems)
+    return tree

@@ -8,6 +8,7 @@ import typer
 from bot.cli import (
     demo,
     doctor,
+    explain,
     history,
     holds,
     importing,
@@ -35,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "init": init.init,
     "validate": validate.validate,
+    "explain": explain.explain,
     "plan": plan.plan,
     "reconcile": reconcile.reconcile,
     "status": status.status,

@@ -4,8 +4,16 @@ from typing import Annotated
 
 import typer
 
-from bot.app.arguments import duration
-from bot.cli.options import Format, PlainFormat, PlainFormatOption, PoolsOption, RepoArgument, RootOption
+from bot.app.arguments import duration, selector
+from bot.cli.options import (
+    Format,
+    PlainFormat,
+    PlainFormatOption,
+    PoolsOption,
+    RepoArgument,
+    RootOption,
+    SelectOption,
+)
 from bot.cli.output import failures_as_results, print_result
 from bot.report.stored_json import hold_outcome_json
 from bot.report.stored_text import hold_outcome_lines
@@ -25,6 +33,7 @@ def hold(
     ] = "",
     root: RootOption = "",
     form: PlainFormatOption = PlainFormat.TEXT,
+    select: SelectOption = None,
 ) -> None:
     """Keep the bot off some pools for a time: no revert, proposal or step. Needs only Git."""
     from bot.app.adapters import SystemClock
@@ -33,7 +42,14 @@ def hold(
     with failures_as_results(Format(form)):
         seconds = duration(lasting, "--for")
         outcome = run_hold(
-            repo, root, pools=pools or (), every=every, seconds=seconds, reason=reason, clock=SystemClock()
+            repo,
+            root,
+            pools=pools or (),
+            every=every,
+            seconds=seconds,
+            reason=reason,
+            clock=SystemClock(),
+            select=selector(select),
         )
     print_result(outcome, form, hold_outcome_lines, hold_outcome_json)
 
@@ -44,11 +60,14 @@ def release(
     every: Annotated[bool, typer.Option("--all", help="End every hold.")] = False,
     root: RootOption = "",
     form: PlainFormatOption = PlainFormat.TEXT,
+    select: SelectOption = None,
 ) -> None:
     """End the holds on some pools. Needs only Git."""
     from bot.app.adapters import SystemClock
     from bot.app.holds import run_release
 
     with failures_as_results(Format(form)):
-        outcome = run_release(repo, root, pools=pools or (), every=every, clock=SystemClock())
+        outcome = run_release(
+            repo, root, pools=pools or (), every=every, clock=SystemClock(), select=selector(select)
+        )
     print_result(outcome, form, hold_outcome_lines, hold_outcome_json)

@@ -32,6 +32,10 @@ PoolsOption = Annotated[
     list[str] | None,
     typer.Option("--pool", metavar="GLOB", help="A pool, or a glob such as 'web-*'. May be repeated."),
 ]
+SelectOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Only pools with this label. May be repeated; all must match."),
+]
 RootOption = Annotated[
     str, typer.Option(metavar="DIR", help="The folder that holds pools/, if not the top.", show_default=False)
 ]

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from bot.app.arguments import path_from_top, root_folder
+from bot.app.arguments import path_from_top, root_folder, selector
 from bot.cli.github import GitHubOption, Reporter
-from bot.cli.options import Format, FormatOption, PathArgument, PoolOption, RootOption
+from bot.cli.options import Format, FormatOption, PathArgument, PoolOption, RootOption, SelectOption
 from bot.cli.output import failures_as_results, print_outcome, progress
 from bot.core.model.outcome import Status
 
@@ -32,6 +32,7 @@ def plan(
         bool,
         typer.Option("--unmanaged", help="Also list the groups in the specs' locations that no pool names."),
     ] = False,
+    select: SelectOption = None,
 ) -> None:
     """Compare a working tree with the cloud, and say what would happen. Changes neither."""
     from bot.app.plan import run_plan
@@ -45,6 +46,7 @@ def plan(
             progress=shown,
             comment=comment,
             unmanaged=unmanaged,
+            select=selector(select),
         )
     print_outcome(outcome, form)
     if github:

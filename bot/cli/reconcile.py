@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from bot.app.arguments import duration
+from bot.app.arguments import duration, selector
 from bot.cli.github import GitHubOption, Reporter
-from bot.cli.options import Format, FormatOption, PoolOption, RepoArgument, RootOption, statuses
+from bot.cli.options import Format, FormatOption, PoolOption, RepoArgument, RootOption, SelectOption, statuses
 from bot.cli.output import failures_as_results, print_outcome, progress
 from bot.cli.signals import stop_signals
 
@@ -39,6 +39,7 @@ def reconcile(
         list[str] | None, typer.Option(metavar="POOL", help="Undo this pool's drift, whatever onDrift says.")
     ] = None,
     github: GitHubOption = False,
+    select: SelectOption = None,
 ) -> None:
     """Run one pass over the committed base branch: apply changes, propose drift, write names back."""
     from bot.app.reconcile import run_reconcile
@@ -56,6 +57,7 @@ def reconcile(
             dry_run=dry_run,
             stop=stop,
             progress=shown,
+            select=selector(select),
         )
     print_outcome(outcome, form)
     replace(reporter, root=from_top).report(outcome)

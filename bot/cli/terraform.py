@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from bot.actions import runner
-from bot.app.arguments import path_from_top, root_folder
+from bot.app.arguments import path_from_top, root_folder, selector
 from bot.app.failures import system_failures
 from bot.cli import importing
 from bot.cli.github import GitHubOption
-from bot.cli.options import Format, FormatOption, PoolsOption, RootOption
+from bot.cli.options import Format, FormatOption, PoolsOption, RootOption, SelectOption
 from bot.cli.output import print_lines
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Problem
@@ -86,13 +86,14 @@ def check_terraform(
     pools: PoolsOption = None,
     form: FormatOption = Format.TEXT,
     github: GitHubOption = False,
+    select: SelectOption = None,
 ) -> None:
     """Exit 2 if a Terraform or OpenTofu plan would undo the bot's work."""
     from bot.app.terraform_check import run_check
 
     try:
         with system_failures():
-            checked = run_check(file, path, root, pools or ())
+            checked = run_check(file, path, root, pools or (), selector(select))
     except PoolwardenError as error:
         failed = PlanCheck(errors=(Problem(str(error)),))
         if form is not Format.TEXT:

@@ -1,13 +1,14 @@
 """What a pass is given: the adapters behind the ports, and the user's options."""
 
 import fnmatch
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.core.model.catalog import Catalog
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import PoolOutcome
 from bot.core.model.pool import Provider
+from bot.core.model.selection import selected_pools
 from bot.core.ports.alerts import AlertChannel
 from bot.core.ports.clock import Clock
 from bot.core.ports.cloud import Cloud
@@ -57,16 +58,24 @@ class Options:
     """Asked between steps. The next pass takes up whatever is left."""
     holds: ManualHolds = field(default_factory=ManualHolds)
     """For `plan`, which doesn't read Git itself."""
+    select: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Labels that the pools must have. A pass reads only `pools`, where `with_globs_expanded` puts them."""
 
 
 def with_globs_expanded(options: Options, load: Callable[[], Catalog]) -> Options:
-    """A pattern that matches nothing is kept, and so reported as a pool that doesn't exist."""
-    if not any(set(name) & set("*?[") for name in options.pools):
+    """A pattern that matches nothing is kept, and so reported as a pool that doesn't exist.
+
+    Raises PoolwardenError if `select` leaves no pool.
+    """
+    if not options.select and not any(set(name) & set("*?[") for name in options.pools):
         return options
     catalog = load()
     names = [*(pool.name for pool in catalog.pools), *(each.pool for each in catalog.problems if each.pool)]
     matches = (fnmatch.filter(names, pattern) or [pattern] for pattern in options.pools)
-    return replace(options, pools=frozenset().union(*matches))
+    pools = frozenset[str]().union(*matches)
+    if options.select:
+        pools = selected_pools(catalog, options.select, pools) | pools.difference(names)
+    return replace(options, pools=pools | options.revert if options.select else pools, select={})
 
 
 @dataclass(frozen=True, slots=True)

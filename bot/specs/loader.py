@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog, Problem, Settings
+from bot.core.model.explanation import Explanation
 from bot.core.model.pool import Source
 from bot.core.ports.specs import SpecEditor, Tree
 from bot.core.values import Value
@@ -19,6 +21,7 @@ from bot.specs.policies import PolicyIndex, read_policy_file
 from bot.specs.pool_files import Draft
 from bot.specs.reading import read_documents
 from bot.specs.resolver import PoolResolver
+from bot.specs.scalars import nearest, shown
 from bot.specs.section import validate
 from bot.specs.settings_schema import Defaults, SettingsSpec
 from bot.specs.stage_schema import repeated_names
@@ -55,7 +58,7 @@ class YamlSpecs:
         files = self._pool_files(tree)
         folders = Folders(read.inheritance, {} if isinstance(files, Problem) else files)
         drafts, file_problems = ([], [files]) if isinstance(files, Problem) else _drafts(files, folders)
-        hiding = [problem.file or "pools" for problem in file_problems]
+        hiding = [*folders.broken_files, *(problem.file or "pools" for problem in file_problems)]
         for draft in drafts:
             # A policy under pools/ is an error. It may be meant to override a built-in, so that isn't used.
             if draft.kind == "policy" and draft.name:
@@ -104,6 +107,21 @@ class YamlSpecs:
         key = (path, content, repr(edits), inheritance)
         edited = self._edited[key] = self._edited.get(key) or edit_file(path, content, edits, inheritance)
         return edited
+
+    def explain(self, tree: Tree, name: str) -> Explanation:
+        """Raises PoolwardenError if no spec has that name."""
+        from bot.specs.explaining import explained_values
+
+        catalog = self.load(tree)
+        pool = next((each for each in catalog.pools if each.name.casefold() == name.casefold()), None)
+        if pool is None:
+            return Explanation(name, errors=_why_not_loaded(catalog, name))
+        read, file = self._settings(tree), pool.source.file
+        documents = read_documents(tree.read([file])[file])
+        own = next(each for each in documents if each.peek("name") == pool.name)
+        values = explained_values(pool, self.folders(tree).inheritance(file).apply(own))
+        places = dict(zip((stage.name for stage in catalog.settings.stages), read.stage_places, strict=True))
+        return Explanation(pool.name, pool.source, tuple(values), pool.stage, places.get(pool.stage or ""))
 
     def editor(self, tree: Tree) -> SpecEditor:
         return _TreeEditor(self, tree)
@@ -176,6 +194,21 @@ def _broken_labels(drafts: list[Draft], names: Collection[str | None]) -> dict[s
         if draft.name and draft.name in names and labels.setdefault(draft.name, draft.labels) != draft.labels:
             labels[draft.name] = None  # Two pools have the name.
     return labels
+
+
+def _why_not_loaded(catalog: Catalog, name: str) -> tuple[Problem, ...]:
+    """The pool's own problems, after those of the files that they refer to."""
+    own = [each for each in catalog.problems if (each.pool or "").casefold() == name.casefold() and each.pool]
+    shared = [each for each in catalog.problems if each.pool is None]
+    if own:
+        said = " ".join(each.message for each in own)
+        cited = (each for each in shared if each.file in SETTINGS_FILES or (each.file and each.file in said))
+        return (*cited, *own)
+    guess = nearest(name, [*(pool.name for pool in catalog.pools), *catalog.broken_labels])
+    remedy = f"Did you mean {guess!r}?" if guess else "Check the name, and --root."
+    if shared and not guess:
+        remedy = f"It may be in a file that can't be read: {shared[0]}."
+    raise PoolwardenError(f"No pool is named {shown(name)}. {remedy}")
 
 
 def _read_settings_file(path: str, content: bytes) -> _SettingsFile:

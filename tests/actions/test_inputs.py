@@ -135,3 +135,8 @@ def test_a_sign_in_that_fails_names_the_cause(runner):
     assert "status 403" in refusal(BOTH)
     del os.environ["ACTIONS_ID_TOKEN_REQUEST_URL"]
     assert "id-token: write" in refusal(BOTH)
+
+
+def test_each_line_of_select_counts():
+    line = command_line({"command": "plan", "select": "env=prod, tier=1\n\nteam=shop"}, RUNNER)
+    assert line == ["plan", "--github", "--select=env=prod, tier=1", "--select=team=shop", "--", "."]

@@ -333,3 +333,17 @@ def test_no_sdk_is_loaded(desk):
     )
 
     assert not {"botocore", "azure", "kubernetes", "github", "requests"} & set(loaded)
+
+
+def test_select_chooses_by_label_and_releases_no_pool_in_doubt(desk):
+    prod = [spec(name) + "labels: {env: prod}\n" for name in ("web", "api")]
+    desk.file("pools/all.yaml", "---\n".join([*prod, spec("dev"), spec("odd") + "lables: {}\n"]))
+
+    assert "are held too: odd." in desk.run("hold", "--select", "env=prod", "--for", "1h")
+    assert desk.held() == ["api", "odd", "web"]
+    assert [pool for pool, _ in desk.told("--select", "env=prod", "--pool", "w*")] == ["web"]
+    assert [each.name for each in api.status(desk.bare, select={"env": "prod"}, pools="a*").pools] == ["api"]
+    assert "No pool has env=prd" in desk.run("release", "--select", "env=prd", code=1)
+    assert "not both" in desk.run("release", "--select", "env=prod", "--all", code=1)
+    assert "are left as they are: odd." in desk.run("release", "--select", "env=prod")
+    assert desk.held() == ["odd"]

@@ -7,13 +7,21 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from datetime import timedelta
-from itertools import islice
 from pathlib import Path
-from typing import Final
 
-from bot.app.arguments import duration, selector
+from bot.app.api_arguments import (
+    either_argument,
+    flag_argument,
+    names_argument,
+    path_argument,
+    progress_argument,
+    repo_argument,
+    seconds_argument,
+    selection_argument,
+    selector_argument,
+    text_argument,
+)
 from bot.app.explain import run_explain
 from bot.app.failures import system_failures
 from bot.app.validate import Validation, run_validate
@@ -22,24 +30,28 @@ from bot.core.history.events import Event, EventKind, History
 from bot.core.model.author import Author
 from bot.core.model.catalog import Problem
 from bot.core.model.explanation import ExplainedValue, Explanation
-from bot.core.model.labels import MAX_LABELS
+from bot.core.model.images import ImageStanding, KnownImage, NewerImage
 from bot.core.model.manual_holds import ManualHold
+from bot.core.model.merged_changes import PartStatus
 from bot.core.model.outcome import Change, Forecast, Outcome, PoolOutcome, Status, Unmanaged, UnmanagedGroup
 from bot.core.model.policy import Action
 from bot.core.model.pool import Location, Provider, Source
 from bot.core.model.proposal import ProposalLink, ProposalStatus
+from bot.core.model.stage_progress import ChangeProgress, StageProgress, StageStatus
+from bot.core.model.stages import Stage
 from bot.core.model.state import Origin, ReportedPull
 from bot.core.ports.wording import Progress
+from bot.core.stages.approving import ApprovalOutcome
 from bot.core.status.hold_outcome import HoldChange, HoldOutcome
 from bot.core.status.standing import PoolStanding, RecordedChange, Standing
-from bot.engine.wiring import NoProgress
-from bot.specs.limits import MAX_POOLS
 
 __all__ = [
     "AccessDenied",
     "Action",
+    "ApprovalOutcome",
     "Author",
     "Change",
+    "ChangeProgress",
     "Event",
     "EventKind",
     "ExplainedValue",
@@ -48,10 +60,14 @@ __all__ = [
     "History",
     "HoldChange",
     "HoldOutcome",
+    "ImageStanding",
+    "KnownImage",
     "Location",
     "ManualHold",
+    "NewerImage",
     "Origin",
     "Outcome",
+    "PartStatus",
     "PoolOutcome",
     "PoolStanding",
     "PoolwardenError",
@@ -63,6 +79,9 @@ __all__ = [
     "RecordedChange",
     "ReportedPull",
     "Source",
+    "Stage",
+    "StageProgress",
+    "StageStatus",
     "Standing",
     "StateUnreadable",
     "Status",
@@ -70,6 +89,7 @@ __all__ = [
     "Unmanaged",
     "UnmanagedGroup",
     "Validation",
+    "approve",
     "explain",
     "history",
     "hold",
@@ -80,8 +100,6 @@ __all__ = [
     "validate",
 ]
 
-_LONGEST_TEXT: Final = 4096
-_LONGEST_DURATION: Final = timedelta(days=365)
 
 # Without a handler, these libraries print their warnings in a program that has set up no logging.
 for _library in ("azure", "git", "kubernetes"):
@@ -94,7 +112,7 @@ def validate(path: str | os.PathLike[str] = ".", *, root: str | os.PathLike[str]
     What is wrong in a file is in the result. Raises PoolwardenError for a bad argument.
     """
     with system_failures():
-        return run_validate(Path(_path(path, "path")), _path(root, "root"))
+        return run_validate(Path(path_argument(path, "path")), path_argument(root, "root"))
 
 
 def explain(
@@ -105,7 +123,9 @@ def explain(
     Why a pool is in error is in the result. Raises PoolwardenError for a bad argument, or an unknown pool.
     """
     with system_failures():
-        return run_explain(_text(pool, "pool"), Path(_path(path, "path")), _path(root, "root"))
+        return run_explain(
+            text_argument(pool, "pool"), Path(path_argument(path, "path")), path_argument(root, "root")
+        )
 
 
 def plan(
@@ -125,16 +145,16 @@ def plan(
     """
     from bot.app.plan import run_plan
 
-    _flag(unmanaged, "unmanaged")
+    flag_argument(unmanaged, "unmanaged")
     with system_failures():
         return run_plan(
-            Path(_path(path, "path")),
-            _path(root, "root"),
-            pools=_selection(pools),
-            select=_selector(select),
-            changed_since=None if changed_since is None else _text(changed_since, "changed_since"),
+            Path(path_argument(path, "path")),
+            path_argument(root, "root"),
+            pools=selection_argument(pools),
+            select=selector_argument(select),
+            changed_since=None if changed_since is None else text_argument(changed_since, "changed_since"),
             unmanaged=unmanaged,
-            progress=_progress(progress),
+            progress=progress_argument(progress),
         )
 
 
@@ -158,21 +178,21 @@ def reconcile(
     """
     from bot.app.reconcile import run_reconcile
 
-    _flag(dry_run, "dry_run")
+    flag_argument(dry_run, "dry_run")
     if not isinstance(stop, threading.Event | None):
         raise _wrong_type("stop", stop, "a threading.Event")
     with system_failures():
         return run_reconcile(
-            _repo(repo),
-            _path(root, "root"),
-            pools=_selection(pools),
-            select=_selector(select),
-            revert=_names(revert, "revert"),
-            wait=_seconds(wait, "wait", zero=True),
-            poll=_seconds(poll, "poll", zero=False),
+            repo_argument(repo),
+            path_argument(root, "root"),
+            pools=selection_argument(pools),
+            select=selector_argument(select),
+            revert=names_argument(revert, "revert"),
+            wait=seconds_argument(wait, "wait", zero=True),
+            poll=seconds_argument(poll, "poll", zero=False),
             dry_run=dry_run,
             stop=stop or threading.Event(),
-            progress=_progress(progress),
+            progress=progress_argument(progress),
         ).outcome
 
 
@@ -193,16 +213,16 @@ def hold(
     from bot.app.adapters import SystemClock
     from bot.app.holds import run_hold
 
-    labels = _selector(select)
+    labels = selector_argument(select)
     with system_failures():
         return run_hold(
-            _repo(repo),
-            _path(root, "root"),
-            pools=_either(pools, all_pools, labels),
+            repo_argument(repo),
+            path_argument(root, "root"),
+            pools=either_argument(pools, all_pools, labels),
             select=labels,
             every=all_pools,
-            seconds=_seconds(duration, "duration", zero=False),
-            reason=_text(reason, "reason"),
+            seconds=seconds_argument(duration, "duration", zero=False),
+            reason=text_argument(reason, "reason"),
             clock=SystemClock(),
         )
 
@@ -222,16 +242,36 @@ def release(
     from bot.app.adapters import SystemClock
     from bot.app.holds import run_release
 
-    labels = _selector(select)
+    labels = selector_argument(select)
     with system_failures():
-        chosen = _either(pools, all_pools, labels)
+        chosen = either_argument(pools, all_pools, labels)
         return run_release(
-            _repo(repo),
-            _path(root, "root"),
+            repo_argument(repo),
+            path_argument(root, "root"),
             pools=chosen,
             every=all_pools,
             clock=SystemClock(),
             select=labels,
+        )
+
+
+def approve(
+    repo: str | os.PathLike[str] = ".", *, root: str | os.PathLike[str] = "", stage: str, commit: str = ""
+) -> ApprovalOutcome:
+    """Let the change that now waits at a stage go on. `commit` picks one of several. Needs only Git.
+
+    Raises PoolwardenError for a bad argument, unless exactly one change waits, or if the push fails.
+    """
+    from bot.app.adapters import SystemClock
+    from bot.app.approve import run_approve
+
+    with system_failures():
+        return run_approve(
+            repo_argument(repo),
+            path_argument(root, "root"),
+            stage=text_argument(stage, "stage"),
+            commit=text_argument(commit, "commit"),
+            clock=SystemClock(),
         )
 
 
@@ -251,10 +291,10 @@ def status(
 
     with system_failures():
         return run_status(
-            _repo(repo),
-            _path(root, "root"),
-            pools=_selection(pools),
-            select=_selector(select),
+            repo_argument(repo),
+            path_argument(root, "root"),
+            pools=selection_argument(pools),
+            select=selector_argument(select),
             clock=SystemClock(),
         )
 
@@ -276,108 +316,10 @@ def history(
 
     with system_failures():
         return run_history(
-            _repo(repo),
-            _path(root, "root"),
-            pools=_selection(pools),
-            select=_selector(select),
-            seconds=_seconds(since, "since", zero=False),
+            repo_argument(repo),
+            path_argument(root, "root"),
+            pools=selection_argument(pools),
+            select=selector_argument(select),
+            seconds=seconds_argument(since, "since", zero=False),
             clock=SystemClock(),
         )
-
-
-def _wrong_type(name: str, value: object, wanted: str) -> PoolwardenError:
-    """It leaves the value out, since a URL may hold a token."""
-    return PoolwardenError(f"{name} can't be of type {type(value).__name__}. Give {wanted}.")
-
-
-def _text(value: object, name: str, wanted: str = "a string") -> str:
-    if not isinstance(value, str):
-        raise _wrong_type(name, value, wanted)
-    if len(value) > _LONGEST_TEXT:
-        raise PoolwardenError(f"{name} has more than {_LONGEST_TEXT:,} characters. Give a shorter one.")
-    with suppress(UnicodeError):
-        if b"\0" not in os.fsencode(value):
-            return value
-    raise PoolwardenError(f"{name} holds a NUL, or a character that this system can't encode. Remove it.")
-
-
-def _path(value: object, name: str) -> str:
-    return _text(os.fspath(value) if isinstance(value, os.PathLike) else value, name, "a string or a Path")
-
-
-def _repo(value: object) -> str:
-    """Git would take a relative path with a colon for a host."""
-    remote = _path(value, "repo")
-    return remote if isinstance(value, str) else str(Path(remote).absolute())
-
-
-def _flag(value: object, name: str) -> bool:
-    if not isinstance(value, bool):
-        raise _wrong_type(name, value, "True or False")
-    return value
-
-
-def _either(pools: object, all_pools: object, select: Mapping[str, str]) -> frozenset[str]:
-    if select:
-        if _flag(all_pools, "all_pools"):
-            raise PoolwardenError("Give either select or all_pools=True, not both.")
-        return _selection(pools)
-    names = _names(pools, "pools")
-    if bool(names) == _flag(all_pools, "all_pools") or (all_pools and pools is not None):
-        raise PoolwardenError("Give either at least one pool in pools, or all_pools=True.")
-    return names
-
-
-def _names(value: object, name: str) -> frozenset[str]:
-    if value is None:
-        return frozenset()
-    if not isinstance(value, Iterable):
-        raise _wrong_type(name, value, "a pool's name, or an iterable of names")
-    names = [value] if isinstance(value, str) else list(islice(value, MAX_POOLS + 1))
-    if len(names) > MAX_POOLS:
-        raise PoolwardenError(f"{name} has more than {MAX_POOLS:,} names. Give fewer.")
-    return frozenset(_text(each, f"A name in {name}") for each in names)
-
-
-def _selection(pools: object) -> frozenset[str]:
-    """To a pass no names means every pool, which a filter that matched nothing must not ask for."""
-    names = _names(pools, "pools")
-    if pools is not None and not names:
-        raise PoolwardenError("pools is empty. Name at least one pool, or give None for all of them.")
-    return names
-
-
-def _selector(value: object) -> dict[str, str]:
-    """As with `pools`, one that came out empty must not ask for every pool."""
-    if value is None:
-        return {}
-    if not isinstance(value, Iterable):
-        raise _wrong_type("select", value, 'a string such as "env=prod", an iterable of them, or a mapping')
-    items = [value] if isinstance(value, str) else list(islice(value, MAX_LABELS + 1))
-    if not 0 < len(items) <= MAX_LABELS:
-        raise PoolwardenError(f"select must have 1 to {MAX_LABELS} labels. Give None for every pool.")
-    terms = [_text(each, "A label in select") for each in items]
-    if isinstance(value, Mapping):
-        terms = [f"{key}={_text(value[key], 'A value in select')}" for key in terms]
-    return selector(terms, "select")
-
-
-def _seconds(value: object, name: str, *, zero: bool) -> float:
-    if isinstance(value, str):
-        value = duration(_text(value, name), name)
-    elif isinstance(value, timedelta):
-        value = value.total_seconds()
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise _wrong_type(name, value, 'seconds, a timedelta, or a string such as "30m"')
-    if not 0 <= value <= _LONGEST_DURATION.total_seconds() or not (value or zero):
-        least = "at least 0" if zero else "more than 0"
-        raise PoolwardenError(f"{name} must be {least}, and at most {_LONGEST_DURATION.days} days.")
-    return float(value)
-
-
-def _progress(progress: Progress | None) -> Progress:
-    if progress is None:
-        return NoProgress()
-    if not all(callable(getattr(progress, method, None)) for method in ("phase", "did", "waiting")):
-        raise _wrong_type("progress", progress, "an object with the methods phase, did and waiting")
-    return progress

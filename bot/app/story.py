@@ -1,16 +1,14 @@
 """The chapters of the demo. They show only the product's own output, Git's, and the sandbox's counts."""
 
 import io
-from collections.abc import Callable, Iterator
-from typing import Final, NamedTuple
+from collections.abc import Iterator
 
-from bot.app.adapters import Adapters, reconciler
 from bot.app.plan import plan_tree
-from bot.core.errors import PoolwardenError
+from bot.app.story_images import ImageStory
+from bot.app.story_steps import POLL, WAIT_MINUTES, StorySteps, prompt
+from bot.app.story_steps import Chapter as Chapter
 from bot.core.model.group import POOL_TAG
-from bot.core.model.outcome import Outcome
-from bot.core.ports.wording import Progress
-from bot.engine.wiring import NoProgress, Options
+from bot.engine.wiring import NoProgress
 from bot.report.phrases import tally
 from bot.report.progress import LoggedProgress
 from bot.report.text import Line, text_lines
@@ -18,25 +16,10 @@ from bot.sandbox.console import YOU, visible
 from bot.sandbox.example import Clone
 from bot.sandbox.sandbox import Sandbox
 
-WAIT_MINUTES: Final = 30
-POLL: Final = 30.0
-BETWEEN_PASSES: Final = 300.0
 
-_DIFF_STYLES: Final = {"+": "green", "-": "red"}
-_DIFF_HEADERS: Final = ("diff --git ", "index ", "--- ", "@@")
-
-
-class Chapter(NamedTuple):
-    name: str
-    narration: str
-    play: Callable[[], Iterator[Line]]
-
-
-class Story:
+class Story(StorySteps):
     def __init__(self, sandbox: Sandbox, clone: Clone) -> None:
-        self._sandbox = sandbox
-        self._clone = clone
-        self._adapters = Adapters(sandbox.clock)
+        super().__init__(sandbox, clone)
 
     def chapters(self) -> list[Chapter]:
         return [
@@ -67,6 +50,7 @@ class Story:
                 self._stopped,
             ),
             Chapter("revert", "You revert that commit, and the one new node goes.", self._revert),
+            *ImageStory(self._sandbox, self._clone, self._adapters).chapters(),
             Chapter("quiet", "With nothing new to find, a pass writes nothing.", self._quiet),
         ]
 
@@ -84,12 +68,7 @@ class Story:
         self._resize_batch(5)
         yield from self._reconcile()
         (pull,) = self._sandbox.github.pulls()
-        yield Line("")
-        yield Line(f"Pull request #{pull.number}: {pull.title}", "bold")
-        yield Line("")
-        yield from map(Line, visible(pull.body).splitlines())
-        yield Line("")
-        yield from _diff(self._sandbox.github.diff(pull.number))
+        yield from self._show(pull)
 
     def _merge(self) -> Iterator[Line]:
         (pull,) = self._sandbox.github.pulls()
@@ -119,13 +98,13 @@ class Story:
 
     def _plan(self) -> Iterator[Line]:
         yield from self._edit("pools/web.yaml", "sku: m5.large", "sku: m6i.large")
-        yield from _prompt("poolwarden plan")
+        yield from prompt("poolwarden plan")
         yield from text_lines(plan_tree(self._adapters, self._clone.folder, "", frozenset(), NoProgress()))
 
     def _rollout(self) -> Iterator[Line]:
         self._sandbox.invariants.expect("web", count=3)
         self._clone.push("Move web to m6i.large")
-        yield from _prompt(f"poolwarden reconcile --wait {WAIT_MINUTES}m")
+        yield from prompt(f"poolwarden reconcile --wait {WAIT_MINUTES}m")
         steps = io.StringIO()
         outcome = self._pass(LoggedProgress(steps))
         yield from map(Line, steps.getvalue().splitlines())
@@ -158,43 +137,3 @@ class Story:
         yield Line(
             f"The sandbox counted {len(calls) - writes} reads, {writes} writes and {len(moved)} refs pushed."
         )
-
-    def _reconcile(self) -> Iterator[Line]:
-        yield from _prompt(f"poolwarden reconcile --wait {WAIT_MINUTES}m")
-        yield from text_lines(self._pass(NoProgress()))
-
-    def _pass(self, shown: Progress) -> Outcome:
-        self._sandbox.clock.sleep(BETWEEN_PASSES)
-        with reconciler(self._adapters, str(self._sandbox.remote), "") as run_pass:
-            outcome = run_pass(Options(wait=WAIT_MINUTES * 60, poll=POLL), shown)
-        faults = [str(violation) for violation in self._sandbox.invariants.violations]
-        if faults or outcome.failed:
-            report = " ".join([*faults, *(line.text for line in text_lines(outcome))])
-            raise PoolwardenError(f"The demo went wrong, which is a bug in poolwarden: {report}")
-        return outcome
-
-    def _edit(self, path: str, before: str, after: str) -> Iterator[Line]:
-        file = self._clone.folder / path
-        file.write_text(file.read_text().replace(before, after))
-        yield from self._git("diff", "--unified=0")
-
-    def _git(self, *arguments: str) -> Iterator[Line]:
-        yield from _prompt(f"git {arguments[0]}")
-        yield from _diff(self._clone.git(*arguments))
-
-    def _refs(self) -> set[tuple[str, ...]]:
-        return {tuple(line.split()) for line in self._clone.git("ls-remote", "origin").splitlines()}
-
-
-def _prompt(command: str) -> Iterator[Line]:
-    yield Line("")
-    yield Line(f"$ {command}", "bold")
-
-
-def _diff(text: str) -> Iterator[Line]:
-    """Only the file's name is kept of each header."""
-    for line in text.splitlines():
-        if line.startswith("+++ b/"):
-            yield Line(line.removeprefix("+++ b/"), "underline")
-        elif not line.startswith(_DIFF_HEADERS):
-            yield Line(line, _DIFF_STYLES.get(line[:1], ""))

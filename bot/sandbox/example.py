@@ -57,9 +57,13 @@ def example_sandbox(clock: Clock) -> Iterator[tuple[Sandbox, Clone]]:
             os.environ.update(sandbox.environment())
             _add_fleet(sandbox)
             clone = Clone(home / "infrastructure")
-            _copy(_fixtures() / "infrastructure", clone.folder)
+            add_files("infrastructure", clone)
             clone.start(sandbox.remote)
             yield sandbox, clone
+
+
+def add_files(fixture: str, clone: Clone) -> None:
+    _copy(_fixtures() / fixture, clone.folder)
 
 
 def _fixtures() -> Path:

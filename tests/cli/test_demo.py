@@ -38,6 +38,11 @@ def first_chapter_only(monkeypatch):
         ("rollout", ["cordoned", "draining", "removed", "3 synced"]),
         ("stopped", ["web: blocked", "storefront had 2 of 3", "2 evictions", "3 ready replicas"]),
         ("revert", ["set sku to m6i.large", "3 synced"]),
+        (
+            "image",
+            ["Update to image golden-2 for 2 pools", "+image: ami-", "2. prod: waiting", "**Applied**"],
+        ),
+        ("stages", ["dev: stopped", "shop-5xx", "Take back the image change", "0 writes to shop-prod"]),
         ("quiet", [" 0 writes and 0 refs pushed"]),
     ],
 )

@@ -16,13 +16,16 @@ def image(day, **changes):
     return replace(Image(f"v{day}", (day,), published=day * DAY), **changes)
 
 
+FIRST = (image(1),)
+
+
 class Follower:
     """One pool on v1 that follows one source, with a minAge of three days."""
 
     def __init__(self):
         self.history, self.pool = ImageHistory(), PoolImage("v1", None, "key", "golden", 3 * DAY)
 
-    def look(self, day, *images, only_current=False, own=(image(1),)):
+    def look(self, day, *images, only_current=False, own=FIRST):
         releases = {"key": Releases(images, only_current)} if images else {}
         described = {each.id: each for each in own}
         self.history = updated_history(self.history, {"web": self.pool}, described, releases, day * DAY)

@@ -21,6 +21,7 @@ from bot.app.api_arguments import (
     selection_argument,
     selector_argument,
     text_argument,
+    wrong_type,
 )
 from bot.app.explain import run_explain
 from bot.app.failures import system_failures
@@ -180,7 +181,7 @@ def reconcile(
 
     flag_argument(dry_run, "dry_run")
     if not isinstance(stop, threading.Event | None):
-        raise _wrong_type("stop", stop, "a threading.Event")
+        raise wrong_type("stop", stop, "a threading.Event")
     with system_failures():
         return run_reconcile(
             repo_argument(repo),

@@ -19,14 +19,14 @@ _LONGEST_TEXT: Final = 4096
 _LONGEST_DURATION: Final = timedelta(days=365)
 
 
-def _wrong_type(name: str, value: object, wanted: str) -> PoolwardenError:
+def wrong_type(name: str, value: object, wanted: str) -> PoolwardenError:
     """It leaves the value out, since a URL may hold a token."""
     return PoolwardenError(f"{name} can't be of type {type(value).__name__}. Give {wanted}.")
 
 
 def text_argument(value: object, name: str, wanted: str = "a string") -> str:
     if not isinstance(value, str):
-        raise _wrong_type(name, value, wanted)
+        raise wrong_type(name, value, wanted)
     if len(value) > _LONGEST_TEXT:
         raise PoolwardenError(f"{name} has more than {_LONGEST_TEXT:,} characters. Give a shorter one.")
     with suppress(UnicodeError):
@@ -49,7 +49,7 @@ def repo_argument(value: object) -> str:
 
 def flag_argument(value: object, name: str) -> bool:
     if not isinstance(value, bool):
-        raise _wrong_type(name, value, "True or False")
+        raise wrong_type(name, value, "True or False")
     return value
 
 
@@ -68,7 +68,7 @@ def names_argument(value: object, name: str) -> frozenset[str]:
     if value is None:
         return frozenset()
     if not isinstance(value, Iterable):
-        raise _wrong_type(name, value, "a pool's name, or an iterable of names")
+        raise wrong_type(name, value, "a pool's name, or an iterable of names")
     names = [value] if isinstance(value, str) else list(islice(value, MAX_POOLS + 1))
     if len(names) > MAX_POOLS:
         raise PoolwardenError(f"{name} has more than {MAX_POOLS:,} names. Give fewer.")
@@ -88,7 +88,7 @@ def selector_argument(value: object) -> dict[str, str]:
     if value is None:
         return {}
     if not isinstance(value, Iterable):
-        raise _wrong_type("select", value, 'a string such as "env=prod", an iterable of them, or a mapping')
+        raise wrong_type("select", value, 'a string such as "env=prod", an iterable of them, or a mapping')
     items = [value] if isinstance(value, str) else list(islice(value, MAX_LABELS + 1))
     if not 0 < len(items) <= MAX_LABELS:
         raise PoolwardenError(f"select must have 1 to {MAX_LABELS} labels. Give None for every pool.")
@@ -104,7 +104,7 @@ def seconds_argument(value: object, name: str, *, zero: bool) -> float:
     elif isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, bool) or not isinstance(value, int | float):
-        raise _wrong_type(name, value, 'seconds, a timedelta, or a string such as "30m"')
+        raise wrong_type(name, value, 'seconds, a timedelta, or a string such as "30m"')
     if not 0 <= value <= _LONGEST_DURATION.total_seconds() or not (value or zero):
         least = "at least 0" if zero else "more than 0"
         raise PoolwardenError(f"{name} must be {least}, and at most {_LONGEST_DURATION.days} days.")
@@ -115,5 +115,5 @@ def progress_argument(progress: Progress | None) -> Progress:
     if progress is None:
         return NoProgress()
     if not all(callable(getattr(progress, method, None)) for method in ("phase", "did", "waiting")):
-        raise _wrong_type("progress", progress, "an object with the methods phase, did and waiting")
+        raise wrong_type("progress", progress, "an object with the methods phase, did and waiting")
     return progress

@@ -23,7 +23,7 @@ class ImageStory(StorySteps):
         return [
             Chapter(
                 "image",
-                "Two more pools follow an image pipeline. A release is proposed, and goes through dev to prod.",
+                "Two more pools follow an image pipeline. A release is proposed, and goes from dev to prod.",
                 self._image,
             ),
             Chapter(
@@ -49,7 +49,7 @@ class ImageStory(StorySteps):
         self._sandbox.clock.sleep(3600)
         github.discussion.permissions[YOU] = "write"
         comment = github.comment(pull.number, "/poolwarden approve prod", author=YOU)
-        yield Line(f"An hour later, {comment.author} comment: {comment.body}")
+        yield Line(f"An hour later, {comment.author}: {comment.body}")
         self._pass(NoProgress())
         yield Line("")
         yield from map(Line, visible(pull.comments[0].body).splitlines())
@@ -71,9 +71,8 @@ class ImageStory(StorySteps):
         images = ", ".join(str(machine.image) for machine in sandbox.fleet.group("shop-dev").active)
         writes = sum(call.write and call.target == "shop-prod" for call in sandbox.calls[first:])
         yield Line("")
-        yield Line(
-            f"You merge that. shop-dev runs {images} again, and the sandbox counted {writes} writes to shop-prod."
-        )
+        yield Line(f"You merge that, and shop-dev runs {images} again.")
+        yield Line(f"The sandbox counted {writes} writes to shop-prod.")
 
     def _alarm_on_the_bad_image(self, _: SimGroup, machine: Machine) -> None:
         if machine.image == BAD:

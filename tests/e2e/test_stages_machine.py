@@ -154,6 +154,14 @@ class StagedDay(RuleBasedStateMachine):
         self.look()
         self.rig.clock.advance(30)
 
+    @rule(before=st.sampled_from([1, 20]), after=st.sampled_from([1, 15]))
+    def the_gate_flaps_between_two_passes(self, before, after):
+        self.passes(minutes=5, later=0, pools=())
+        for minutes in (before, 2):
+            self.rig.clock.advance(minutes * 60)
+            self.the_gate_flips()
+        self.passes(minutes=0, later=after, pools=())
+
     @rule(pool=st.sampled_from(POOLS))
     def hold_a_pool(self, pool):
         hold(self.rig, pool, seconds=1500)

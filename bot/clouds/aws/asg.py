@@ -10,22 +10,25 @@ from bot.clouds.aws import (
     asg_steps,
     ecs_hosts,
     health,
+    image_fit,
+    image_reading,
     new_nodes,
     node_groups,
     preflight,
     reading,
     traits,
 )
-from bot.clouds.aws.asg_description import subnets_of, template_of, to_partial_group
+from bot.clouds.aws.asg_description import own_template, subnets_of, template_of, to_partial_group
 from bot.clouds.aws.audit_log import read_authors
 from bot.clouds.aws.bulk import by_location
+from bot.clouds.aws.image_sources import AwsImages
 from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
 from bot.clouds.aws.template_match import TemplateMatcher
 from bot.clouds.aws.templates import TemplateRef
 from bot.core.errors import PoolwardenError, Refused
 from bot.core.model.author import Author
-from bot.core.model.fields import SKU, SUBNETS
+from bot.core.model.fields import IMAGE, SKU, SUBNETS
 from bot.core.model.group import POOL_TAG, Group
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.pool import Location, Pool, Provider
@@ -34,10 +37,10 @@ from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
 from bot.core.values import folded
 
-_FIELDS = (SKU, SUBNETS)
+_FIELDS = (SKU, SUBNETS, IMAGE)
 
 
-class AsgCloud:
+class AsgCloud(AwsImages):
     def __init__(self, sessions: Sessions) -> None:
         self._sessions = sessions
         self._schedules: dict[Api, ScheduleReader] = {}
@@ -54,14 +57,21 @@ class AsgCloud:
         partials = reading.read_partial_groups(
             api, location, names, {query.pool for query in queries if query.search}
         )
-        named = {group.name: group for group in reading.complete_groups(api, partials.values())}
+        with_image = image_reading.asked_for(
+            queries, {name: each.group.tags for name, each in partials.items()}
+        )
+        named = {group.name: group for group in reading.complete_groups(api, partials.values(), with_image)}
         tagged = defaultdict(list)
         for name in sorted(named):
             tagged[named[name].tags.get(POOL_TAG)].append(named[name])
         return {
             query: Matches(
-                named={name: named[name] for name in query.names if name in named},
-                tagged=tuple(tagged[query.pool]) if query.search else (),
+                named={
+                    name: image_reading.as_asked(named[name], query) for name in query.names if name in named
+                },
+                tagged=tuple(
+                    image_reading.as_asked(each, query) for each in tagged[query.pool] if query.search
+                ),
             )
             for query in queries
         }
@@ -87,7 +97,15 @@ class AsgCloud:
         api = self._sessions.api(group.location)
         asg = reading.require_asg(api, group.name)
         problems = preflight.active_refresh(api, group.name)
-        return problems + _launch_problems(api, asg, replace(model, sku=model.sku or group.sku), extra_nodes)
+        image = image_fit.wanted_image(model, group)
+        problems += _launch_problems(api, asg, replace(model, sku=model.sku or group.sku), extra_nodes, image)
+        if not problems and image and group.extra.get(IMAGE, image) is None:
+            # An unknown image is no difference, so nodes would be replaced with the group left as it is.
+            problems.append(
+                f"poolwarden can't tell which image {group.name} launches. Give its launch template and "
+                "overrides one AMI, or an alias that exists and that ssm:GetParameters may read."
+            )
+        return problems
 
     def preflight_create(self, step: Create) -> Sequence[str]:
         try:
@@ -95,7 +113,8 @@ class AsgCloud:
         except Refused as refusal:
             return [str(refusal)]
         api = self._sessions.api(step.location)
-        return _launch_problems(api, {"LaunchTemplate": ref.specification}, step.model, step.count)
+        image = image_fit.wanted_image(step.model, None)
+        return _launch_problems(api, {"LaunchTemplate": ref.specification}, step.model, step.count, image)
 
     def launch_failure(self, group: Group, since: float) -> str | None:
         return reading.failed_launch(self._sessions.api(group.location), group.name, since)
@@ -118,7 +137,9 @@ class AsgCloud:
         return self._schedules.setdefault(api, ScheduleReader()).sizes(api, group.name)
 
     def side_effects(self, group: Group, model: UpdateModel) -> Sequence[str]:
-        return asg_model.side_effects(self._sessions.api(group.location), group.name, model)
+        return asg_model.side_effects(
+            self._sessions.api(group.location), group, model, self._sessions.clock.now()
+        )
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
         return read_authors(self._sessions, queries)
@@ -141,14 +162,31 @@ class AsgCloud:
         asg_steps.create(self._sessions.api(step.location).writer(before_write), step)
 
 
-def _launch_problems(api: Api, asg: Json, model: UpdateModel, nodes: int) -> list[str]:
+def _launch_problems(api: Api, asg: Json, model: UpdateModel, nodes: int, image: str | None) -> list[str]:
     ref = template_of(asg)
     try:
-        launch = asg_launch.plan(api, asg, model.sku) if ref else None
+        launch = asg_launch.plan(api, asg, model.sku, image) if ref else None
     except Refused as refusal:
         return [str(refusal)]
+    types = folded(model.sku or ())
+    architectures, problems = dict.fromkeys(types), list(launch.fit.problems) if launch else []
+    if launch and launch.image:
+        # A pinned image that the spec no longer names is only the shared template's.
+        apart = {each.get("InstanceType") for each in traits.overrides(asg) if own_template(each)}
+        booting = [sku for sku in launch.types if image or sku not in apart]
+        problems += image_fit.problems(api, launch.image, booting, launch.data)
+    else:
+        architectures = _architectures(api, asg, launch, types)
+    subnets = folded(model.subnets or subnets_of(asg))
+    return preflight.launch_problems(api, architectures, subnets, nodes, subnets_of(asg)) + problems
+
+
+def _architectures(
+    api: Api, asg: Json, launch: asg_launch.Launch | None, types: list[str]
+) -> dict[str, str | None]:
+    """Of the image that the templates give each type."""
     shared_image = preflight.image_of(api, launch.source.ref) if launch else None
-    images: dict[str, str | None] = dict.fromkeys(folded(model.sku or ()), shared_image)
+    images: dict[str, str | None] = dict.fromkeys(types, shared_image)
     for override in traits.overrides(asg):
         if (sku := override.get("InstanceType", "")) in images:
             own = override.get("LaunchTemplateSpecification")
@@ -156,10 +194,4 @@ def _launch_problems(api: Api, asg: Json, model: UpdateModel, nodes: int) -> lis
                 preflight.image_of(api, TemplateRef.of(own)) if own else shared_image
             )
     architectures = {image: preflight.image_architecture(api, image) for image in set(images.values())}
-    return preflight.launch_problems(
-        api,
-        {sku: architectures[image] for sku, image in images.items()},
-        folded(model.subnets or subnets_of(asg)),
-        nodes,
-        subnets_of(asg),
-    ) + (launch.fit.problems if launch else [])
+    return {sku: architectures[image] for sku, image in images.items()}

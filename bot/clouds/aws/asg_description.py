@@ -25,6 +25,9 @@ class PartialGroup:
     configuration: str | None
     copy: TemplateRef | None = None
     """A template that is named like one of the bot's copies, though its overrides give the types."""
+    launches_from: tuple[TemplateRef, ...] = ()
+    """Every template that it launches from, as an override may name its own."""
+    override_images: tuple[str, ...] = ()
 
 
 def to_partial_group(asg: Json, location: Location) -> PartialGroup:
@@ -65,8 +68,22 @@ def to_partial_group(asg: Json, location: Location) -> PartialGroup:
         min_raises_count=True,
     )
     if overrides:
-        return PartialGroup(group, None, None, copy=template if names_a_copy(asg) else None)
-    return PartialGroup(group, template, asg.get("LaunchConfigurationName"))
+        refs = (own_template(override) or template for override in overrides)
+        return PartialGroup(
+            group,
+            None,
+            None,
+            copy=template if names_a_copy(asg) else None,
+            launches_from=tuple(dict.fromkeys(filter(None, refs))),
+            override_images=tuple(each["ImageId"] for each in overrides if each.get("ImageId")),
+        )
+    configuration = asg.get("LaunchConfigurationName")
+    return PartialGroup(group, template, configuration, launches_from=(template,) if template else ())
+
+
+def own_template(override: Json) -> TemplateRef | None:
+    specification = override.get("LaunchTemplateSpecification")
+    return TemplateRef.of(specification) if specification else None
 
 
 def subnets_of(asg: Json) -> tuple[str, ...]:

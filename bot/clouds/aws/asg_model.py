@@ -1,39 +1,46 @@
-"""A change of an Auto Scaling group's types or subnets, with the tags that describe them."""
+"""A change of an Auto Scaling group's types, image or subnets, with the tags that describe them."""
 
 from contextlib import suppress
 
-from bot.clouds.aws import asg_launch, copies, new_nodes, traits, type_tags
+from bot.clouds.aws import asg_launch, copies, image_fit, new_nodes, traits, type_tags
 from bot.clouds.aws.asg_description import names_a_copy
 from bot.clouds.aws.asg_launch import Launch
 from bot.clouds.aws.failures import may_have_landed
 from bot.clouds.aws.reading import require_asg
 from bot.clouds.aws.sessions import Api, Json, Writer
 from bot.core.errors import PoolwardenError, Refused
+from bot.core.model.fields import IMAGE
+from bot.core.model.group import Group
 from bot.core.model.steps import UpdateModel
 from bot.core.values import folded
 
 
-def side_effects(api: Api, name: str, model: UpdateModel) -> list[str]:
-    asg = require_asg(api, name)
+def side_effects(api: Api, group: Group, model: UpdateModel, now: float) -> list[str]:
+    asg = require_asg(api, group.name)
     try:
-        launch = plan(api, asg, model)
+        launch = plan(api, asg, group, model)
     except Refused:
         return []  # A refusal or preflight says why there will be no change.
     tags = type_tags.notes(traits.tags_of(asg), _corrections(api, asg, launch, model), "stays as it is")
-    return [*(asg_launch.notes(asg, launch) if launch else ()), *tags]
+    deprecated = image_fit.deprecation(api, image_fit.wanted_image(model, group), now)
+    return [*(asg_launch.notes(asg, launch) if launch else ()), *tags, *deprecated]
 
 
-def plan(api: Api, asg: Json, model: UpdateModel) -> Launch | None:
+def plan(api: Api, asg: Json, group: Group, model: UpdateModel) -> Launch | None:
     """None if the group's template and types stay as they are."""
-    if model.sku is None and not (model.subnets is not None and names_a_copy(asg)):
+    if (
+        model.sku is None
+        and IMAGE not in model.extra
+        and not (model.subnets is not None and names_a_copy(asg))
+    ):
         return None
-    launch = asg_launch.plan(api, asg, model.sku)
+    launch = asg_launch.plan(api, asg, model.sku, image_fit.wanted_image(model, group))
     return None if launch.unchanged else launch
 
 
-def update(writer: Writer, name: str, model: UpdateModel) -> None:
-    asg = require_asg(writer.api, name)
-    launch = plan(writer.api, asg, model)
+def update(writer: Writer, group: Group, model: UpdateModel) -> None:
+    name, asg = group.name, require_asg(writer.api, group.name)
+    launch = plan(writer.api, asg, group, model)
     corrected = {key: value for key, value in _corrections(writer.api, asg, launch, model).items() if value}
     changes = asg_launch.request(writer, name, asg, launch) if launch else {}
     if model.subnets is not None:

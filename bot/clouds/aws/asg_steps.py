@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from bot.clouds.aws import asg_launch, asg_model, copies, sizing, traits
+from bot.clouds.aws import asg_launch, asg_model, copies, image_fit, sizing, traits
 from bot.clouds.aws.asg_description import counted_instances, template_of
 from bot.clouds.aws.bulk import batches
 from bot.clouds.aws.reading import find_asg, require_asg
@@ -23,7 +23,7 @@ def perform(writer: Writer, group: Group, step: steps.GroupStep) -> None:
         case steps.Resize():
             _resize(writer, group, step)
         case steps.UpdateModel():
-            asg_model.update(writer, group.name, step)
+            asg_model.update(writer, group, step)
         case steps.Remove():
             sizing.remove_nodes(writer, group.name, step.nodes)
         case steps.SetRebalancing():
@@ -45,7 +45,7 @@ def create(writer: Writer, step: steps.Create) -> None:
     if find_asg(writer.api, step.name):
         raise Conflict(f"An Auto Scaling group named {step.name} already exists.")
     blank = {"LaunchTemplate": blueprint_template(step).specification}
-    launch = asg_launch.plan(writer.api, blank, step.model.sku)
+    launch = asg_launch.plan(writer.api, blank, step.model.sku, image_fit.wanted_image(step.model, None))
     source = blank if launch.unchanged else asg_launch.request(writer, step.name, blank, launch)
     try:
         with copies.waiting_for(copied=bool(launch.copied_because)):

@@ -15,7 +15,7 @@ from bot.clouds.aws.sessions import Api, Sessions
 from bot.clouds.aws.templates import DEFAULT, LATEST, TemplateRef, summarise
 from bot.core.errors import PoolwardenError
 from bot.core.model.author import Author
-from bot.core.model.fields import COUNT, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
+from bot.core.model.fields import COUNT, IMAGE, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS
 from bot.core.model.pool import Provider
 from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.clock import Clock
@@ -25,13 +25,14 @@ DELIVERY: Final = 15 * 60.0
 LONGEST_LAG: Final = 300.0
 """From a call to the change of the count that it brings. EKS takes the longest."""
 
+_IN_TEMPLATES: Final = (SKU, IMAGE)
 _TEMPLATE_EVENTS: Final = {
     LATEST: (effects.NEW_VERSION, effects.DELETE_VERSIONS),
     DEFAULT: (effects.MODIFY_TEMPLATE,),
 }
 _NODE_GROUP_EVENTS: Final = {
     **dict.fromkeys((COUNT, MIN, MAX), effects.UPDATE_CONFIG),
-    SKU: effects.UPDATE_VERSION,
+    **dict.fromkeys((SKU, IMAGE), effects.UPDATE_VERSION),
     **{
         SETTING_PREFIX + key: effects.UPDATE_CONFIG
         for key in ("labels", "taints", "updateConfig", "nodeRepairConfig", "warmPoolConfig")
@@ -91,8 +92,13 @@ def _in_region(api: Api, clock: Clock, account: str, queries: list[AuthorQuery])
             since[name] = min(start_of(search.query), since.get(name, asked_at))
     trail = CloudTrail(api, clock, account)
     listings = {name: trail.events_named(name, start) for name, start in since.items()}
-    sku_events = (event for each in searches if each.query.field == SKU for event in each.events(listings))
-    versions = summarise(api, set(filter(None, map(effects.version_named, sku_events))))
+    named = (
+        effects.version_named(event, each.query.field)
+        for each in searches
+        if each.query.field in _IN_TEMPLATES
+        for event in each.events(listings)
+    )
+    versions = summarise(api, set(filter(None, named)))
 
     def answer(search: _Search) -> Answer:
         query = search.query
@@ -115,15 +121,16 @@ def _plan(api: Api, queries: list[AuthorQuery]) -> list[_Search]:
         if name := _resized_group(query):
             since[name] = min(start_of(query), since.get(name, query.before))
     histories = read_histories(api, since)
-    retyped = {query.group.name for query in queries if query.field == SKU and not _is_eks(query)}
+    retyped = {query.group.name for query in queries if query.field in _IN_TEMPLATES and not _is_eks(query)}
     partials = reading.read_partial_groups(api, queries[0].group.location, retyped)
     searches = []
     for query in queries:
         history = histories.get(_resized_group(query) or "", History())
         partial, narrowed = partials.get(query.group.name), _narrowed(query, history)
-        searches.append(
-            _Search(narrowed, history, _sources(narrowed, history, partial.template if partial else None))
-        )
+        template = partial.template if partial else None
+        if partial and query.field == IMAGE and len(partial.launches_from) == 1:
+            (template,) = partial.launches_from
+        searches.append(_Search(narrowed, history, _sources(narrowed, history, template)))
     return searches
 
 
@@ -158,7 +165,7 @@ def _sources(query: AuthorQuery, history: History, template: TemplateRef | None)
             sources[name] = f"{group.location.cluster}/{group.name}"
     elif query.field in (MIN, MAX, SUBNETS):
         sources[effects.UPDATE_GROUP] = group.name
-    elif query.field == SKU:
+    elif query.field in _IN_TEMPLATES:
         sources = dict.fromkeys((effects.UPDATE_GROUP, effects.REFRESH), group.name)
         if template:
             sources |= dict.fromkeys(_TEMPLATE_EVENTS.get(template.version, ()), template.template)

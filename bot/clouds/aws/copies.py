@@ -16,6 +16,7 @@ from bot.clouds.aws.asg_description import template_of
 from bot.clouds.aws.reading import describe
 from bot.clouds.aws.sessions import Api, Json, Writer
 from bot.clouds.aws.templates import (
+    OWN_IMAGE,
     TemplateOrigin,
     TemplateRef,
     VersionSummary,
@@ -36,7 +37,10 @@ def with_type(
     source = require_version(writer.api, ref)
     current = _request_data(source)
     wanted = merge_patch(current, {**(edits or {}), "InstanceType": instance_type})
-    origin = VersionSummary.of(source).origin
+    summary = VersionSummary.of(source)
+    origin, digest = summary.origin, summary.origin_digest
+    if "ImageId" in (edits or {}):
+        digest = digest or summary.digest
     if origin is None:
         if wanted == current:
             return ref
@@ -44,7 +48,7 @@ def with_type(
         origin = TemplateOrigin(source["LaunchTemplateId"], source["LaunchTemplateName"], ref.version, number)
     elif original := _original(writer.api, origin, wanted):
         return original
-    return _ensure_copy(writer, holder, source["LaunchTemplateId"], origin, wanted)
+    return _ensure_copy(writer, holder, source["LaunchTemplateId"], origin, wanted, digest)
 
 
 @contextmanager
@@ -94,8 +98,9 @@ def _original(api: Api, origin: TemplateOrigin, wanted: Json) -> TemplateRef | N
 
 
 def _ensure_copy(
-    writer: Writer, holder: str, source_id: str, origin: TemplateOrigin, data: Json
+    writer: Writer, holder: str, source_id: str, origin: TemplateOrigin, data: Json, digest: str | None
 ) -> TemplateRef:
+    """`digest` is the origin's, given only if the copy has an image of its own."""
     content = json.dumps([holder, origin, data], sort_keys=True, default=str)
     label = re.sub(r"[^A-Za-z0-9._-]+", "-", holder)[:90]
     name = f"poolwarden-{label}-{hashlib.sha256(content.encode()).hexdigest()[:12]}"
@@ -114,7 +119,7 @@ def _ensure_copy(
     made = writer.write(
         "ec2:CreateLaunchTemplate",
         LaunchTemplateName=name,
-        VersionDescription=str(origin),
+        VersionDescription=f"{origin}{OWN_IMAGE}{digest}" if digest else str(origin),
         LaunchTemplateData=data,
         TagSpecifications=[
             {

@@ -6,10 +6,14 @@ from dataclasses import replace
 from bot.clouds.aws import (
     attachments,
     eks_effects,
+    eks_image,
     eks_launch,
+    eks_releases,
     eks_steps,
     eks_versions,
     health,
+    image_fit,
+    image_reading,
     new_nodes,
     node_groups,
     preflight,
@@ -18,22 +22,24 @@ from bot.clouds.aws import (
 )
 from bot.clouds.aws.audit_log import read_authors
 from bot.clouds.aws.bulk import by_location
+from bot.clouds.aws.image_sources import AwsImages
 from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
 from bot.core.errors import PoolwardenError, Refused
 from bot.core.model.author import Author
-from bot.core.model.fields import SETTINGS, SKU, SUBNETS
+from bot.core.model.fields import IMAGE, SETTINGS, SKU, SUBNETS
 from bot.core.model.group import POOL_TAG, Group
 from bot.core.model.new_nodes import NewNodes
 from bot.core.model.pool import Location, Pool
 from bot.core.model.steps import Create, GroupStep, UpdateModel, refuse_unknown_fields
 from bot.core.ports.audit_log import AuthorQuery
 from bot.core.ports.cloud import BeforeWrite, Matches, NameRule, Query
+from bot.core.values import merge_patch
 
-_FIELDS = (SKU, SUBNETS, SETTINGS.name)
+_FIELDS = (SKU, SUBNETS, IMAGE, SETTINGS.name)
 
 
-class EksCloud:
+class EksCloud(AwsImages):
     def __init__(self, sessions: Sessions) -> None:
         self._sessions = sessions
         self._schedules: dict[Api, ScheduleReader] = {}
@@ -44,11 +50,19 @@ class EksCloud:
     def _observe(self, location: Location, queries: list[Query]) -> dict[Query, Matches]:
         api = self._sessions.api(location)
         self._schedules.pop(api, None)
-        groups = node_groups.read_cluster(api, location)
+        groups = node_groups.read_cluster(api, location, queries)
         return {
             query: Matches(
-                named={group.name: group for group in groups if group.name in query.names},
-                tagged=tuple(group for group in groups if group.tags.get(POOL_TAG) == query.pool),
+                named={
+                    group.name: image_reading.as_asked(group, query)
+                    for group in groups
+                    if group.name in query.names
+                },
+                tagged=tuple(
+                    image_reading.as_asked(group, query)
+                    for group in groups
+                    if group.tags.get(POOL_TAG) == query.pool
+                ),
             )
             for query in queries
         }
@@ -78,15 +92,21 @@ class EksCloud:
         try:
             request = eks_steps.creation_request(api, step)
             launch = eks_launch.plan(api, step, request)
+            image = (launch.image if launch else None) or image_fit.wanted_image(step.model, step.like)
+            data = merge_patch(launch.source.data, launch.fit.edits) if launch else {}
+            of_image = eks_image.problems(api, step, request, image, data) if image else []
         except Refused as refusal:
             return [str(refusal)]
-        architectures = dict.fromkeys(request.get("instanceTypes", ()), _architecture(api, request, launch))
+        # The types have been held against a managed image already.
+        architecture = None if image else _architecture(api, request, launch)
+        architectures = dict.fromkeys(request.get("instanceTypes", ()), architecture)
         present = step.like.subnets if step.like else None
         sent = eks_launch.for_image(request, launch)
         running = step.like.settings.get("version") if step.like else None
         return [
             *preflight.launch_problems(api, architectures, request["subnets"], step.count, present or ()),
             *(launch.fit.problems if launch else ()),
+            *of_image,
             *(eks_versions.problems(api, sent, running) if check_version else ()),
         ]
 
@@ -114,7 +134,9 @@ class EksCloud:
         return reader.sizes(api, group.native) if group.native else {}
 
     def side_effects(self, group: Group, model: UpdateModel) -> Sequence[str]:
-        return eks_effects.side_effects(self._sessions.api(group.location), group, model)
+        return eks_effects.side_effects(
+            self._sessions.api(group.location), group, model, self._sessions.clock.now()
+        )
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
         return read_authors(self._sessions, queries)
@@ -141,4 +163,4 @@ def _architecture(api: Api, request: Json, launch: eks_launch.Launch | None) -> 
     if image := preflight.image_of(api, launch.source.ref) if launch else None:
         return preflight.image_architecture(api, image)
     # Without an amiType, EKS picks an x86 image.
-    return "arm64" if "ARM_64" in str(request.get("amiType")) else "x86_64"
+    return eks_releases.architecture(str(request.get("amiType")))

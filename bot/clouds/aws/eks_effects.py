@@ -3,6 +3,7 @@
 from bot.clouds.aws import (
     asg_settings,
     carried_tags,
+    eks_image,
     eks_launch,
     eks_settings,
     eks_steps,
@@ -17,16 +18,17 @@ from bot.core.model.steps import Create, UpdateModel
 from bot.core.values import folded
 
 
-def side_effects(api: Api, group: Group, model: UpdateModel) -> list[str]:
+def side_effects(api: Api, group: Group, model: UpdateModel, now: float) -> list[str]:
     if eks_settings.problems_in(model.settings) or not eks_steps.fixed_fields(group, model):
         return []
     step = Create(group.location, group.name, {}, 0, model, like=group)
     try:
         request = eks_steps.creation_request(api, step)
         launch = eks_launch.plan(api, step, request)
+        of_image = eks_image.notes(api, step, request, now)
     except Refused:
         return []  # Preflight says why there will be no successor.
-    said = eks_launch.notes(launch) if launch else []
+    said = (eks_launch.notes(launch) if launch else []) + of_image
     old, new = group.sku or (), request.get("instanceTypes", ())
     said += [
         f"The node label {key} will still say {value}. Change it in `eks.settings.labels`."

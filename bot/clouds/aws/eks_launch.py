@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from bot.clouds.aws import copies, eks_settings, origins, type_settings
+from bot.clouds.aws import copies, eks_image, eks_settings, image_fit, origins, type_settings
 from bot.clouds.aws.origins import Source
 from bot.clouds.aws.sessions import Api, Json, Writer
 from bot.clouds.aws.templates import DEFAULT, LATEST, TemplateRef, find_version
@@ -19,14 +19,21 @@ class Launch:
     """The type that the template must hold. EKS takes it from there or from the request, never both."""
     copied_because: str | None
     fit: type_settings.Fit
+    image: str | None = None
+    """The custom AMI that it must launch. None if that is left to the template or to EKS."""
 
 
 def plan(api: Api, step: Create, request: Json) -> Launch | None:
     """Reads only. None for a node group without a launch template."""
     ref = eks_settings.template_in(request)
-    if ref is None:
+    source = origins.source_of(api, ref) if ref else None
+    custom = bool(source and source.data.get(image_fit.IMAGE_ID))
+    if image := image_fit.wanted_image(step.model, step.like):
+        eks_image.refuse_mismatch(step, request, image, custom=custom)
+    if source is None:
         return None
-    source = origins.source_of(api, ref)
+    image = (image or image_fit.pinned_image(source)) if custom else None
+    booting = image_fit.fit(api, source, image)
     own = source.data.get("InstanceType")
     types = request.get("instanceTypes") or ([own] if own else [])
     inherited = step.like if "launchTemplate" not in step.model.settings else None
@@ -37,19 +44,24 @@ def plan(api: Api, step: Create, request: Json) -> Launch | None:
         reason = f"it holds the type {own}, which EKS lets no node group override"
     elif fit.edits:
         reason = f"it has settings that don't suit {' or '.join(types)}"
+    elif booting.edits:
+        reason = f"it doesn't give image {image}"
     elif source.is_copy:
         reason = "it is deleted with the old group, and the template that it came from is gone"
+    fit.edits |= booting.edits
+    fit.notes += booting.notes
     pinned = str((step.blueprint or {}).get("version")).isdigit()
     if reason and inherited and not (pinned or source.copy or source.is_copy):
         source = replace(source, ref=_by_alias(api, source))
-    return Launch(source, held, reason, fit)
+    return Launch(source, held, reason, fit, image)
 
 
 def notes(launch: Launch) -> list[str]:
     if launch.fit.problems:
         return []
     reason = launch.copied_because
-    said = [origins.copy_note(launch.source, reason)] if reason else []
+    own_image = image_fit.IMAGE_ID in launch.fit.edits
+    said = [origins.copy_note(launch.source, reason, own_image=own_image)] if reason else []
     return said + origins.return_notes(launch.source, copied_again=bool(reason)) + launch.fit.notes
 
 

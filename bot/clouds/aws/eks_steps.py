@@ -6,6 +6,7 @@ from bot.clouds.aws import (
     asg_steps,
     attachments,
     copies,
+    eks_image,
     eks_launch,
     eks_settings,
     node_groups,
@@ -18,7 +19,7 @@ from bot.clouds.aws.sessions import Api, Json, Writer
 from bot.clouds.aws.templates import DEFAULT, TemplateRef
 from bot.core.errors import Conflict, Refused
 from bot.core.model import steps
-from bot.core.model.fields import SKU, SUBNETS, same
+from bot.core.model.fields import IMAGE, SKU, SUBNETS, same
 from bot.core.model.group import Group
 from bot.core.model.pool import Location
 from bot.core.values import folded
@@ -73,7 +74,7 @@ def creation_request(api: Api, step: steps.Create) -> Json:
     if types := folded(step.model.sku or (step.like.sku if step.like else None) or ()):
         request["instanceTypes"] = types
     tags = _inherited_tags(api, step.like, like, types) if step.like else {}
-    return request | {
+    return eks_image.in_request(api, step, request) | {
         "clusterName": step.location.cluster,
         "nodegroupName": step.name,
         "subnets": subnets,
@@ -109,6 +110,8 @@ def fixed_fields(group: Group, model: steps.UpdateModel) -> list[str]:
     for field, wanted, live in ((SKU, model.sku, group.sku), (SUBNETS, model.subnets, group.subnets)):
         if wanted is not None and not same(field, list(wanted), list(live or ())):
             fixed.append(field)
+    if IMAGE in model.extra and not same(IMAGE, model.extra[IMAGE], group.settings.get("releaseVersion")):
+        fixed.append(IMAGE)
     return fixed
 
 

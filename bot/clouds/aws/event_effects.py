@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any, Final
 
 from bot.clouds.authors import Write, fits, live_setting
+from bot.clouds.aws import amis
 from bot.clouds.aws.cloudtrail import Event
 from bot.clouds.aws.sessions import Json
 from bot.clouds.aws.templates import DEFAULT, TemplateRef, VersionSummary
-from bot.core.model.fields import COUNT, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS, same
+from bot.core.model.fields import COUNT, IMAGE, MAX, MIN, SETTING_PREFIX, SKU, SUBNETS, same
 from bot.core.ports.audit_log import AuthorQuery
 
 UPDATE_GROUP: Final = "UpdateAutoScalingGroup"
@@ -23,6 +24,12 @@ UPDATE_VERSION: Final = "UpdateNodegroupVersion"
 
 _ASG_SIZES: Final = {COUNT: "desiredcapacity", MIN: "minsize", MAX: "maxsize"}
 _EKS_SIZES: Final = {COUNT: "desiredSize", MIN: "minSize", MAX: "maxSize"}
+_LAUNCH_SOURCES: Final = {
+    "launchtemplate",
+    "mixedinstancespolicy",
+    "launchconfigurationname",
+    "desiredconfiguration",
+}
 _NEW_CAPACITY: Final = re.compile(r"the capacity from \d+ to (\d+)")
 
 
@@ -32,11 +39,13 @@ def writes_of(
     """`versions` has those that `version_named` gives for these events, unless they are gone."""
     if query.field == SKU:
         return _sku_writes(query, events, versions)
+    if query.field == IMAGE:
+        return _image_writes(query, events, versions)
     effect = _subnets if query.field == SUBNETS else _size if query.field in _ASG_SIZES else _setting
     return [write for event in events for write in effect(query, event)]
 
 
-def version_named(event: Event) -> TemplateRef | None:
+def version_named(event: Event, field: str = SKU) -> TemplateRef | None:
     """The launch template version that the event put to use. Only a numbered one still says what it did."""
     if event.name == NEW_VERSION:
         part = event.response.get("launchtemplateversion") or {}
@@ -45,7 +54,9 @@ def version_named(event: Event) -> TemplateRef | None:
         part = (event.response.get("launchtemplate") or {}) | event.request
         number = part.get("setdefaultversion")
     else:
-        part = _template(event.request)
+        # A policy's overrides give the types, and its template the image.
+        in_policy = _mixed(event.request).get("launchtemplatespecification") if field == IMAGE else None
+        part = in_policy or _template(event.request)
         number = part.get("version")
     names = (part.get(key) for key in ("launchtemplateid", "launchtemplatename", "id", "name"))
     template = next(filter(None, names), None)
@@ -114,6 +125,38 @@ def _sku_writes(
     return to_group + to_template + refreshes
 
 
+def _image_writes(
+    query: AuthorQuery, events: Sequence[Event], versions: Mapping[TemplateRef, VersionSummary]
+) -> list[Write]:
+    """An image also moves with an SSM parameter, so only an event that shows the image names anyone."""
+    to_group, to_template = [], []
+    for event in events:
+        ref, request = version_named(event, IMAGE), event.request
+        held = versions[ref].image if ref and ref in versions else None
+        image = held if held and amis.is_id(held) else None
+        if event.name == UPDATE_VERSION:
+            image = image or request.get("releaseversion") or _answered(event, "releaseVersion")
+        overrides = _mixed(request).get("overrides") or ()
+        if any(each.keys() & {"imageid", "launchtemplatespecification"} for each in overrides):
+            image = None
+        write = Write(event.author, fits(query, image) if image else None, nameable=bool(image))
+        if event.name in (NEW_VERSION, DELETE_VERSIONS) or "setdefaultversion" in request:
+            to_template.append(write)
+        elif event.name == UPDATE_VERSION or request.keys() & _LAUNCH_SOURCES:
+            to_group.append(write)
+    # Before the group was last pointed at its template, it may not have been following it.
+    pointed = max((write.author.at for write in to_group), default=0)
+    return to_group + [
+        Write(write.author, None, False) if write.author.at <= pointed else write for write in to_template
+    ]
+
+
+def _answered(event: Event, key: str) -> Any:
+    """A caller who names no version gets the latest, which the answer gives."""
+    params = (event.response.get("update") or {}).get("params") or ()
+    return next((each["value"] for each in params if each["type"].lower() == key.lower()), None)
+
+
 def _mixed(request: Json) -> Json:
     return (request.get("mixedinstancespolicy") or {}).get("launchtemplate") or {}
 
@@ -137,9 +180,7 @@ def _setting(query: AuthorQuery, event: Event) -> Iterator[Write]:
             fit = same(query.field, number, live.get("version")) if str(number).isdecimal() else None
             yield Write(event.author, fit)
     elif event.name == UPDATE_VERSION:
-        # A caller who names no version gets the latest, which the answer gives.
-        params = (event.response.get("update") or {}).get("params") or ()
-        sent = sent or next((each["value"] for each in params if each["type"].lower() == key.lower()), None)
+        sent = sent or _answered(event, key)
         yield Write(event.author, None if sent is None else fits(query, sent))
     elif sent is not None:
         yield _partial_write(query, event, sent)

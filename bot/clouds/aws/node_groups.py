@@ -1,37 +1,62 @@
 """Reads EKS managed node groups. Their nodes and live count come from the Auto Scaling group behind each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bot.clouds.aws import eks_settings, origins, reading, traits
+from bot.clouds.aws import amis, eks_settings, image_reading, origins, reading, traits
 from bot.clouds.aws.bulk import concurrently
 from bot.clouds.aws.sessions import Api, Json
-from bot.clouds.aws.templates import TemplateOrigin, TemplateRef, VersionSummary, summarise
+from bot.clouds.aws.templates import VersionSummary, summarise
 from bot.core.errors import Conflict
-from bot.core.model.group import Group, Operation
+from bot.core.model.fields import IMAGE
+from bot.core.model.group import Group, Node, Operation
 from bot.core.model.pool import Location
+from bot.core.ports.cloud import Query
 
 _INHERITED_REFUSALS = (Operation.GROW, Operation.REMOVE_NODES)
 
 
-def read_cluster(api: Api, location: Location) -> list[Group]:
-    """Every node group: only describing one shows its tags."""
+def read_cluster(api: Api, location: Location, queries: Sequence[Query] = ()) -> list[Group]:
+    """Every node group: only describing one shows its tags. Images are read where `queries` ask for them."""
     names = sorted(
         api.items("eks:ListNodegroups", "nodegroups", clusterName=location.cluster, maxResults=100)
     )
-    described = [each for each in concurrently(lambda name: find(api, location, name), names) if each]
-    partials = reading.read_partial_groups(
-        api, location, [name for each in described if (name := backing_name(each))]
+    found = concurrently(lambda name: find(api, location, name), names)
+    described = {each["nodegroupName"]: each for each in found if each}
+    behind = {name: asg for name, each in described.items() if (asg := backing_name(each))}
+    partials = reading.read_partial_groups(api, location, behind.values())
+    tags = {name: traits.canonical_tags(each.get("tags", {})) for name, each in described.items()}
+    with_image = image_reading.asked_for(queries, tags)
+    imaged = {behind[name]: partials[behind[name]] for name in with_image if behind.get(name) in partials}
+    groups = reading.with_subnets(api, [partial.group for partial in partials.values()], imaged)
+    backing = {asg.name: asg for asg in groups}
+    refs = {name: ref for name, each in described.items() if (ref := eks_settings.template_in(each))}
+    versions = summarise(
+        api, {*refs.values(), *(ref for each in imaged.values() for ref in each.launches_from)}
     )
-    backing = {
-        asg.name: asg for asg in reading.with_subnets(api, [partial.group for partial in partials.values()])
-    }
-    templates = summarise(api, {ref for each in described if (ref := eks_settings.template_in(each))})
-    outdated = origins.moved_on(api, templates.values())
-    return [
-        _group(each, location, backing.get(backing_name(each) or ""), templates, outdated)
-        for each in described
-    ]
+    templates = {name: versions[ref] for name, ref in refs.items() if ref in versions}
+    outdated = origins.outdated(api, templates, with_image)
+    launched = image_reading.launched_images(api, list(imaged.values()), versions, {})
+
+    def complete(name: str) -> Group:
+        asg = behind.get(name, "")
+        group = _group(described[name], location, backing.get(asg), templates.get(name), outdated.get(name))
+        return _with_image(group, launched.get(asg)) if name in with_image else group
+
+    return list(map(complete, described))
+
+
+def _with_image(group: Group, launched: str | None) -> Group:
+    """`launched` is the AMI in EKS's own template for the group. A node on another keeps that AMI's id."""
+    image = group.settings.get("releaseVersion")
+    if not image or amis.is_id(image):
+        return replace(group, extra={IMAGE: image})
+
+    def as_release(node: Node) -> Node:
+        booted = node.extra.get(IMAGE) if launched else None
+        return replace(node, extra={IMAGE: image if booted and booted == launched else booted})
+
+    return replace(group, extra={IMAGE: image}, nodes=tuple(map(as_release, group.nodes)))
 
 
 def find(api: Api, location: Location, name: str) -> Json | None:
@@ -60,13 +85,11 @@ def _group(
     described: Json,
     location: Location,
     asg: Group | None,
-    templates: Mapping[TemplateRef, VersionSummary],
-    outdated: Mapping[TemplateOrigin, str],
+    template: VersionSummary | None,
+    outdated: str | None,
 ) -> Group:
     name, sizes = described["nodegroupName"], described["scalingConfig"]
     region, account = described["nodegroupArn"].split(":")[3:5]
-    ref = eks_settings.template_in(described)
-    template = templates.get(ref) if ref else None
     held = (template.instance_type,) if template and template.instance_type else None
     settings = eks_settings.settings_of(described, template.origin if template else None)
     group = Group(
@@ -94,7 +117,7 @@ def _group(
         ignores_budgets=True,
         unique_id=described["nodegroupArn"].rpartition("/")[2],
         created_at=described["createdAt"].timestamp() if "createdAt" in described else None,
-        outdated=outdated.get(template.origin) if template and template.origin else None,
+        outdated=outdated,
         free_tags=traits.free_tags(described.get("tags", {})),
     )
     refusals = {}

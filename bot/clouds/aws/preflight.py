@@ -110,6 +110,6 @@ def _wrong_architecture(api: Api, needed: Mapping[str, str]) -> list[str]:
         if needed[sku] not in supported:
             problems.append(
                 f"{sku} is {'/'.join(supported)}, but the image is {needed[sku]}. "
-                f"Choose an {needed[sku]} type, or change the image first."
+                f"Choose an {needed[sku]} type, or change `image` along with `sku`."
             )
     return problems

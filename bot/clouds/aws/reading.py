@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-from bot.clouds.aws import origins, traits
+from bot.clouds.aws import image_reading, origins, traits
 from bot.clouds.aws.asg_description import PartialGroup, to_partial_group
 from bot.clouds.aws.bulk import batches, merged
 from bot.clouds.aws.sessions import Api, Json
 from bot.clouds.aws.templates import VersionSummary, summarise
 from bot.core.errors import Conflict
+from bot.core.model.fields import IMAGE
 from bot.core.model.group import POOL_TAG, Group, Node, Operation
 from bot.core.model.pool import Location
 
@@ -87,34 +88,44 @@ def _from_listing(
     return found
 
 
-def complete_groups(api: Api, partials: Collection[PartialGroup]) -> list[Group]:
-    """Add what EC2, launch templates and launch configurations know."""
-    refs = {ref for each in partials if (ref := each.template or each.copy)}
+def complete_groups(
+    api: Api, partials: Collection[PartialGroup], with_image: Collection[str] = ()
+) -> list[Group]:
+    """Add what EC2, launch templates and launch configurations know: for the groups named, images too."""
+    imaged = [each for each in partials if each.group.name in with_image]
+    refs = {each.group.name: ref for each in partials if (ref := each.template or each.copy)}
     with ThreadPoolExecutor(2) as executor:
-        templates = executor.submit(summarise, api, refs)
-        configurations = executor.submit(
-            _configured_types, api, [each.configuration for each in partials if each.configuration]
+        summaries = executor.submit(
+            summarise, api, {*refs.values(), *(ref for each in imaged for ref in each.launches_from)}
         )
-        groups = with_subnets(api, [partial.group for partial in partials])
-    outdated = origins.moved_on(api, templates.result().values())
+        configured = executor.submit(
+            _configurations, api, [each.configuration for each in partials if each.configuration]
+        )
+        groups = with_subnets(api, [partial.group for partial in partials], with_image)
+    versions, configurations = summaries.result(), configured.result()
+    templates = {name: versions[ref] for name, ref in refs.items() if ref in versions}
+    outdated = origins.outdated(api, templates, with_image)
+    images = image_reading.launched_images(
+        api, imaged, versions, {name: image for name, (_, image) in configurations.items()}
+    )
     completed = []
     for partial, group in zip(partials, groups, strict=True):
-        ref = partial.template or partial.copy
-        template = templates.result().get(ref) if ref else None
-        if template and template.origin in outdated:
-            group = replace(group, outdated=outdated[template.origin])
+        if group.name in outdated:
+            group = replace(group, outdated=outdated[group.name])
+        if group.name in images:
+            group = replace(group, extra={IMAGE: images[group.name]})
         if partial.template:
-            group = _with_template(group, template)
-        elif partial.configuration and (sku := configurations.result().get(partial.configuration)):
-            group = replace(group, sku=(sku,))
+            group = _with_template(group, templates.get(group.name))
+        elif partial.configuration and partial.configuration in configurations:
+            group = replace(group, sku=(configurations[partial.configuration][0],))
         completed.append(group)
     return completed
 
 
-def with_subnets(api: Api, groups: Collection[Group]) -> list[Group]:
-    """An instance that EC2 doesn't list yet keeps an unknown subnet."""
+def with_subnets(api: Api, groups: Collection[Group], with_image: Collection[str] = ()) -> list[Group]:
+    """An instance that EC2 doesn't list yet keeps an unknown subnet, and in the groups named, image."""
 
-    def read(names: list[str]) -> dict[str, tuple[str | None, str | None]]:
+    def read(names: list[str]) -> dict[str, tuple[str | None, str | None, str | None]]:
         # Filter by tag, because one unknown instance id would fail a whole call by id.
         # In a filter a backslash is an escape, so the wildcard "?" takes its place.
         values = [name.replace("\\", "?") for name in names]
@@ -126,18 +137,23 @@ def with_subnets(api: Api, groups: Collection[Group]) -> list[Group]:
         )
         # Only the fields in service_models.PARSED_FIELDS are here.
         return {
-            instance["InstanceId"]: (instance.get("InstanceType"), instance.get("SubnetId"))
+            instance["InstanceId"]: (
+                instance.get("InstanceType"),
+                instance.get("SubnetId"),
+                instance.get("ImageId"),
+            )
             for reservation in reservations
             for instance in reservation.get("Instances", [])
         }
 
     machines = merged(read, batches((group.name for group in groups if group.nodes), _EC2_FILTER_VALUES))
 
-    def placed(node: Node) -> Node:
-        sku, subnet = machines.get(node.id, (None, None))
-        return replace(node, sku=sku or node.sku, subnet=subnet)
+    def placed(node: Node, group: Group) -> Node:
+        sku, subnet, image = machines.get(node.id, (None, None, None))
+        extra = {IMAGE: image} if group.name in with_image else node.extra
+        return replace(node, sku=sku or node.sku, subnet=subnet, extra=extra)
 
-    return [replace(group, nodes=tuple(map(placed, group.nodes))) for group in groups]
+    return [replace(group, nodes=tuple(placed(node, group) for node in group.nodes)) for group in groups]
 
 
 def scaled_by_aws(api: Api) -> set[str]:
@@ -167,12 +183,16 @@ def _has_failed(activity: Json) -> bool:
     return activity["StatusCode"] in ("Failed", "Cancelled")
 
 
-def _configured_types(api: Api, names: Iterable[str]) -> dict[str, str]:
-    def read(batch: list[str]) -> dict[str, str]:
+def _configurations(api: Api, names: Iterable[str]) -> dict[str, tuple[str, str | None]]:
+    """The instance type and image of each."""
+
+    def read(batch: list[str]) -> dict[str, tuple[str, str | None]]:
         listed = api.items(
             "autoscaling:DescribeLaunchConfigurations", "LaunchConfigurations", LaunchConfigurationNames=batch
         )
-        return {each["LaunchConfigurationName"]: each["InstanceType"] for each in listed}
+        return {
+            each["LaunchConfigurationName"]: (each["InstanceType"], each.get("ImageId")) for each in listed
+        }
 
     return merged(read, batches(names, _CONFIGURATION_NAMES))
 

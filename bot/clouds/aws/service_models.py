@@ -11,7 +11,7 @@ from botocore.loaders import Loader
 PARSED_FIELDS: dict[str, dict[str, tuple[str, ...]]] = {
     "ec2": {
         "Reservation": ("Instances",),
-        "Instance": ("InstanceId", "InstanceType", "SubnetId"),
+        "Instance": ("ImageId", "InstanceId", "InstanceType", "SubnetId"),
     },
     "autoscaling": {
         "Instance": (

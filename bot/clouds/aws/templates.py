@@ -1,5 +1,7 @@
 """Reading launch templates: what one version says, or the instance types of thousands."""
 
+import hashlib
+import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,6 +13,10 @@ from bot.core.errors import Refused
 
 LATEST = "$Latest"
 DEFAULT = "$Default"
+ROOT_DEVICES = ("/dev/xvda", "/dev/sda1")
+"""The names that AMIs give their root devices."""
+OWN_IMAGE = "; own image; origin "
+"""In the description of a copy whose image the bot chose, before the origin's `digest_without_image`."""
 
 _LISTING_THRESHOLD = 12
 """Up to this many templates are read one by one, which is as quick as listing a page of them all."""
@@ -50,7 +56,8 @@ class TemplateOrigin(NamedTuple):
 
     @classmethod
     def parse(cls, description: str) -> "TemplateOrigin | None":
-        match = re.fullmatch(r"poolwarden copy of (\S+) (\S+) version (\S+) = (\d+)", description)
+        origin = description.partition(OWN_IMAGE)[0]
+        match = re.fullmatch(r"poolwarden copy of (\S+) (\S+) version (\S+) = (\d+)", origin)
         return cls(*match.groups()) if match else None
 
     def __str__(self) -> str:
@@ -64,12 +71,38 @@ class VersionSummary:
     instance_type: str | None
     by_attributes: bool
     origin: TemplateOrigin | None
+    image: str | None = None
+    """An AMI's id, or an alias."""
+    digest: str = ""
+    """Of all but the image."""
+    origin_digest: str | None = None
+    """Only in a copy whose image the bot chose: the digest of the version that was copied."""
 
     @classmethod
     def of(cls, version: Json) -> "VersionSummary":
         data = version.get("LaunchTemplateData", {})
-        origin = TemplateOrigin.parse(version.get("VersionDescription", ""))
-        return cls(data.get("InstanceType"), "InstanceRequirements" in data, origin)
+        description = version.get("VersionDescription", "")
+        origin = TemplateOrigin.parse(description)
+        return cls(
+            data.get("InstanceType"),
+            "InstanceRequirements" in data,
+            origin,
+            data.get("ImageId"),
+            digest_without_image(data),
+            (description.partition(OWN_IMAGE)[2] or None) if origin else None,
+        )
+
+
+def digest_without_image(data: Json) -> str:
+    """The root disk's snapshot goes with the image. Copies store this, so its form must not change."""
+    disks = [
+        disk | {"Ebs": disk.get("Ebs", {}) | {"SnapshotId": None}}
+        if disk.get("DeviceName") in ROOT_DEVICES
+        else disk
+        for disk in data.get("BlockDeviceMappings", [])
+    ]
+    rest = json.dumps(data | {"ImageId": None, "BlockDeviceMappings": disks}, sort_keys=True, default=str)
+    return hashlib.sha256(rest.encode()).hexdigest()[:12]
 
 
 def find_version(api: Api, ref: TemplateRef, *, resolve_alias: bool = False) -> Json | None:
@@ -94,12 +127,14 @@ def missing_template(ref: TemplateRef) -> str:
     return f"Launch template {ref.template} has no version {ref.version}, or is gone. Use one that exists."
 
 
-def summarise(api: Api, refs: Collection[TemplateRef]) -> dict[TemplateRef, VersionSummary]:
-    """Versions that no longer exist are left out."""
+def summarise(
+    api: Api, refs: Collection[TemplateRef], *, share: float = _LISTING_SHARE
+) -> dict[TemplateRef, VersionSummary]:
+    """Versions that no longer exist are left out. Up to `share` of the fleet's are read one by one."""
     wanted = set(refs)
     found: dict[TemplateRef, VersionSummary] = {}
     api.most_templates = max(api.most_templates, len(wanted))
-    few = max(_LISTING_THRESHOLD, api.most_templates * _LISTING_SHARE)
+    few = max(_LISTING_THRESHOLD, api.most_templates * share)
     for alias, other in ((LATEST, DEFAULT), (DEFAULT, LATEST)):
         if sum(ref.version != other for ref in wanted) > few:
             listed, abandoned = _from_listing(api, alias, wanted)

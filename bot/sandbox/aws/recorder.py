@@ -184,7 +184,8 @@ def _node_group_calls(group: SimNodeGroup, before: _Snapshot, sizes: Json) -> It
     names = {"name": group.eks_cluster, "nodegroupName": group.name}
     old, new = before.settings, deepcopy(group.settings)
     config = {key: new[key] for key in new if new[key] != old.get(key)}
-    if versions := {key: config.pop(key) for key in ("version", "releaseVersion") if key in config}:
+    versions: Json = {key: config.pop(key) for key in ("version", "releaseVersion") if key in config}
+    if versions:
         if group.source and new["amiType"] == "CUSTOM" and "releaseVersion" in versions:
             versions = {"launchTemplate": {"id": group.source[0].id, "version": str(group.source[1])}}
         yield "UpdateNodegroupVersion", names | versions, None

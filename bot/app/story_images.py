@@ -49,6 +49,7 @@ class ImageStory(StorySteps):
         self._sandbox.clock.sleep(3600)
         github.discussion.permissions[YOU] = "write"
         comment = github.comment(pull.number, "/poolwarden approve prod", author=YOU)
+        yield Line("")
         yield Line(f"An hour later, {comment.author}: {comment.body}")
         self._pass(NoProgress())
         yield Line("")
@@ -88,4 +89,4 @@ class ImageStory(StorySteps):
         yield from prompt(
             "poolwarden reconcile --wait 30m  # once that is merged; the pools' own lines are left out"
         )
-        yield from staged_lines(self._pass(NoProgress()).staged)
+        yield from filter(lambda line: line.text, staged_lines(self._pass(NoProgress()).staged))

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from bot.core.durations import format_duration
 from bot.core.model.fields import IMAGE
+from bot.core.model.stages import Stage
 from bot.core.ports.operator_wording import ImageUpdate
 from bot.core.ports.wording import Text
 from bot.core.text import counted, listed
@@ -14,14 +16,13 @@ from bot.report.markdown import code, prose
 from bot.report.pull_requests import title_for
 
 _MOST_NAMED: Final = 30
-_CHOICES: Final = (
-    "- **Merge** it to replace the nodes.\n"
+_OTHER_CHOICES: Final = (
     "- **To leave a pool out**, edit this branch. The next pass says here what merging then does.\n"
-    "- **Close** to skip this release. The next one is proposed again."
+    "- **Close** to skip this release. The next one is still proposed."
 )
 
 
-def image_pull(sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text:
+def image_pull(sources: Sequence[str], updates: Sequence[ImageUpdate], stages: Sequence[Stage]) -> Text:
     pools = updates[0].pool if len(updates) == 1 else counted(len(updates), "pool")
     releases = {each.new.name or phrases.show(IMAGE, each.new.id) for each in updates}
     title = f"Update the image of {pools}"
@@ -32,7 +33,7 @@ def image_pull(sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text:
     blocks = [
         f"{news} {_total(updates)}".rstrip(),
         *_remarks(updates, blocking=True),
-        _CHOICES,
+        f"- **Merge** it to replace the nodes{_in_order(stages)}.\n{_OTHER_CHOICES}",
         "\n".join(_images(updates)),
         "\n".join(_pools(updates)),
         *_remarks(updates, blocking=False),
@@ -43,6 +44,15 @@ def image_pull(sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text:
             "`poolwarden plan` on this branch checks them all."
         )
     return Text(title, "\n\n".join(blocks))
+
+
+def _in_order(stages: Sequence[Stage]) -> str:
+    def named(stage: Stage) -> str:
+        soak = f"soaks {format_duration(stage.soak)}" if stage.soak else ""
+        terms = ", ".join(filter(None, ("needs approval" if stage.approval else "", soak)))
+        return code(stage.name) + (f" ({terms})" if terms else "")
+
+    return f", stage by stage: {', then '.join(map(named, stages))}" if stages else ""
 
 
 def _total(updates: Sequence[ImageUpdate]) -> str:

@@ -8,6 +8,7 @@ from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import Change, PoolOutcome
 from bot.core.model.policy import Action
 from bot.core.model.stage_progress import ChangeProgress
+from bot.core.model.stages import Stage
 from bot.core.model.state import Report
 from bot.core.ports.operator_wording import ImageUpdate, MergeEffect, Undoing
 from bot.core.ports.wording import MergeResult, MergeStatus, Text
@@ -34,8 +35,8 @@ class MarkdownWording:
         self._root = root
         self._root_flag = f" --root {shlex.quote(root)}" if root else ""
 
-    def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text:
-        return image_pull(sources, updates)
+    def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate], stages: Sequence[Stage]) -> Text:
+        return image_pull(sources, updates, stages)
 
     def rollback(self, change: ChangeProgress, undoings: Sequence[Undoing], left_out: Sequence[str]) -> Text:
         return rollback_pull(change, undoings, left_out)

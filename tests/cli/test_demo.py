@@ -40,7 +40,13 @@ def first_chapter_only(monkeypatch):
         ("revert", ["set sku to m6i.large", "3 synced"]),
         (
             "image",
-            ["Update to image golden-2 for 2 pools", "+image: ami-", "2. prod: waiting", "**Applied**"],
+            [
+                "Update to image golden-2 for 2 pools",
+                "+image: ami-",
+                "then `prod` (needs approval)",
+                "2. prod: waiting",
+                "**Applied**",
+            ],
         ),
         ("stages", ["dev: stopped", "shop-5xx", "Take back the image change", "0 writes to shop-prod"]),
         ("quiet", [" 0 writes and 0 refs pushed"]),

@@ -52,7 +52,7 @@ def test_a_release_waits_out_its_age_is_proposed_and_once_merged_is_rolled(rig, 
     rig.clock.advance(3 * DAY + 60)
     pool = rig.step()
     (pull,) = rig.github.pulls()
-    print(pull.title, pull.branch, pull.body, *(line.text for line in text_lines(quiet(rig))), sep="\n")
+    assert f"pull request #{pull.number} is open" in " ".join(line.text for line in text_lines(quiet(rig)))
     assert (pool.status, pool.image.proposal.number, rig.cloud_writes()) == ("synced", pull.number, [])
     assert image in pull.body and "2026-01-14" in pull.body and "replaces 2 nodes" in pull.body
 
@@ -119,7 +119,8 @@ def test_an_edited_proposal_is_left_alone_and_a_reverted_image_is_not_proposed_a
 
 @pytest.mark.parametrize("kind", BOTH_CLOUDS, ids=repr)
 def test_an_image_that_a_pipeline_published_under_an_alias_is_drift(rig, kind):
-    publish(rig, kind.images[2], kind, days=9) if kind is ASG else None
+    if kind is ASG:
+        publish(rig, kind.images[2], days=9)
     alias = "resolve:ssm:/golden/node" if kind is ASG else "Canonical:ubuntu-24_04-lts:server:latest"
     group = rig.adopt(
         kind, nodes=2, image=kind.images[2], group={"image": alias}, count={"min": 1, "max": 5}, bounds=(1, 5)

@@ -8,6 +8,7 @@ from bot.core.model.images import KnownImage
 from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import Change, Forecast, PoolOutcome
 from bot.core.model.stage_progress import ChangeProgress
+from bot.core.model.stages import Stage
 from bot.core.model.state import Report
 from bot.core.ports.wording import MergeResult, Text
 from bot.core.values import Value
@@ -59,7 +60,8 @@ class OperatorWording(Protocol):
     def board(self, changes: Sequence[ChangeProgress], results: Sequence[MergeResult]) -> str:
         """The comment on a merged pull request while its change goes stage by stage."""
 
-    def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate]) -> Text: ...
+    def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate], stages: Sequence[Stage]) -> Text:
+        """`stages` are those of the pools, in order."""
 
     def branch(self, head: str, pool: PoolOutcome | None, effects: Sequence[MergeEffect] | None) -> Text:
         """For a branch that the bot leaves as it is. `pool` is the one whose drift it was made for.

@@ -1,7 +1,7 @@
 """The edits that the specs need: names to write back, and drift to propose."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Final
 
@@ -21,6 +21,7 @@ from bot.core.model.outcome import Change, Forecast
 from bot.core.model.policy import Action
 from bot.core.model.pool import Pool
 from bot.core.model.proposal import Proposal
+from bot.core.model.stages import Stage
 from bot.core.observed.situation import Situation
 from bot.core.ports.specs import SpecEditor, Specs, Tree, editor_for
 from bot.core.ports.wording import Wording
@@ -93,14 +94,14 @@ def gather_edits(
     )
     failures = {pool: f"cloudName: {names[pool]} can't be written: {error}" for pool, error in errors.items()}
     names = {pool: name for pool, name in names.items() if pool not in failures}
-    proposals = []
+    proposals, stages = [], decisions.catalog.settings.stages
     if names:
         text = wording.names(names)
         proposals.append(Proposal(NAMES_TOPIC, text.title, text.body, files, digest(names, length=16)))
     for key, entry in drifted.items():
         try:
             proposals.append(
-                _drift_proposal(entry, contents[entry.pool.source.file], editor, wording, forecasts)
+                _drift_proposal(entry, contents[entry.pool.source.file], editor, wording, forecasts, stages)
             )
         except EditError as error:
             failures[key] = f"The drift can't be proposed: {error}"
@@ -134,12 +135,21 @@ def proposed(entry: PoolEntry) -> list[Change]:
 
 
 def _drift_proposal(
-    entry: PoolEntry, content: bytes, specs: SpecEditor, wording: Wording, forecasts: MergeForecasts | None
+    entry: PoolEntry,
+    content: bytes,
+    specs: SpecEditor,
+    wording: Wording,
+    forecasts: MergeForecasts | None,
+    stages: Sequence[Stage],
 ) -> Proposal:
     pool, record, fields = entry.pool, entry.decision.record, [change.field for change in proposed(entry)]
     values = _spec_values(pool, proposed(entry))
     edited = specs.edit(pool.source.file, content, {pool.name: values})
-    text = wording.drift(describe(entry), _if_merged(entry, values, forecasts))
+    ahead = _if_merged(entry, values, forecasts)
+    if ahead and ahead.replaced and any(each.name == pool.stage and each.approval for each in stages):
+        waits = f"No node is replaced until the change is approved for stage {pool.stage}."
+        ahead = replace(ahead, warnings=(waits, *ahead.warnings))
+    text = wording.drift(describe(entry), ahead)
     drift = drift_digests(record, fields)
     inherited = record is not None and all(record.drift[name].inherited for name in drift)
     topic, files = DRIFT_TOPIC + pool.name, {pool.source.file: edited}

@@ -136,7 +136,9 @@ class ImageProposals:
 
     def _proposal(self, topic: str, offers: Sequence[_Offer], files: Mapping[str, bytes]) -> Proposal:
         updates = [self._update(each, checked=index < MOST_CHECKED) for index, each in enumerate(offers)]
-        text = self._wording.images(sorted({each.source for each in offers}), updates)
+        names = {each.entry.pool.stage for each in offers}
+        stages = [stage for stage in self._decisions.catalog.settings.stages if stage.name in names]
+        text = self._wording.images(sorted({each.source for each in offers}), updates, stages)
         return Proposal(
             topic,
             text.title,

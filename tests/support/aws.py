@@ -4,6 +4,7 @@ from bot.clouds.aws.asg import AsgCloud
 from bot.clouds.aws.eks import EksCloud
 from bot.clouds.aws.sessions import Sessions
 from bot.core.model.pool import Location, Provider
+from bot.core.model.steps import UpdateModel
 from bot.core.ports.cloud import Query
 from bot.sandbox.aws.service import REGION, SimulatedAws
 from bot.sandbox.clock import VirtualClock
@@ -21,8 +22,17 @@ BURSTABLE = {
 """A template's settings for a t3.xlarge."""
 
 
-def query(name, location=HERE, search=False):
-    return Query(location, name, (name,), search)
+def query(name, location=HERE, search=False, fields=()):
+    return Query(location, name, (name,), search, frozenset(fields))
+
+
+def to_image(image, sku=None, **settings):
+    return UpdateModel((sku,) if sku else None, settings=settings, extra={"image": image})
+
+
+def images_of(group):
+    """The group's image, and those of the nodes that aren't leaving."""
+    return group.extra["image"], [node.extra["image"] for node in group.present]
 
 
 def leave_on_copy(group, sku):
@@ -50,6 +60,8 @@ class Bench:
         self.asg = AsgCloud(sessions)
         self.eks = EksCloud(sessions)
         self.cleared = 0
+        self.fields = ()
+        """What its reads ask for, as a spec with those fields would."""
 
     def __enter__(self):
         return self
@@ -69,7 +81,7 @@ class Bench:
         return self.eks if location.provider is Provider.EKS else self.asg
 
     def see(self, name, location=HERE, search=False):
-        asked = query(name, location, search)
+        asked = query(name, location, search, self.fields)
         return self.cloud(location).observe([asked])[asked]
 
     def group(self, name="web", location=HERE):

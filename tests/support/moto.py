@@ -2,9 +2,12 @@
 
 import base64
 import http.client
+import json
+import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager
@@ -22,6 +25,8 @@ ROOT = Path(__file__).parents[2]
 REGION = "eu-west-1"
 ACCOUNT = "123456789012"
 USER_DATA = base64.b64encode(b"#!/bin/sh\njoin --token planted-secret\n").decode()
+IMAGES = ("ami-0aaaaaaaaaaaaaaa1", "ami-0aaaaaaaaaaaaaaa2")
+"""The server's x86 AMIs, golden-1 and golden-2, of January and February 2025. Templates get the first."""
 
 EMPTY_LISTS = {
     "DescribeInstanceRefreshes": "InstanceRefreshes",
@@ -46,7 +51,6 @@ class Moto:
                 aws_secret_access_key="testing",
             )
         )
-        self._image = None
 
     def make_subnets(self, zones="abc"):
         """A new VPC with a subnet in each zone."""
@@ -59,11 +63,10 @@ class Moto:
         return [each["Subnet"]["SubnetId"] for each in made]
 
     def image(self):
-        if self._image is None:
-            x86 = [{"Name": "architecture", "Values": ["x86_64"]}]
-            found = self.client("ec2").describe_images(Owners=["amazon"], Filters=x86)
-            self._image = found["Images"][0]["ImageId"]
-        return self._image
+        return IMAGES[0]
+
+    def put_parameter(self, name, value):
+        self.client("ssm").put_parameter(Name=name, Value=value, Type="String", Overwrite=True)
 
     def make_template(self, name, sku="m5.large", user_data=USER_DATA, **settings):
         ec2 = self.client("ec2")
@@ -121,7 +124,11 @@ def moto_server():
     """Starting takes seconds, so share one among tests and give their groups different names."""
     (port,) = free_ports(1)
     command = [sys.executable, "-m", "tests.support.moto", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with (
+        _images_file() as images,
+        subprocess.Popen(command, cwd=ROOT, env=os.environ | {"MOTO_AMIS_PATH": images}, **quiet) as process,
+    ):
         try:
             _await_port(port, process)
             actions = []
@@ -133,6 +140,27 @@ def moto_server():
                     shim.shutdown()
         finally:
             process.kill()
+
+
+@contextmanager
+def _images_file():
+    """In place of moto's own AMIs, which all bear the time at which it started."""
+    images = [
+        {
+            "ami_id": image,
+            "name": f"golden-{number}",
+            "creation_date": f"2025-0{number}-01T00:00:00.000Z",
+            "architecture": "x86_64",
+            "virtualization_type": "hvm",
+            "root_device_type": "ebs",
+            "boot_mode": "uefi-preferred",
+        }
+        for number, image in enumerate(IMAGES, start=1)
+    ]
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(images, file)
+        file.flush()
+        yield file.name
 
 
 def _await_port(port, process):

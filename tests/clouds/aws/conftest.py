@@ -7,3 +7,10 @@ from tests.support.aws import Bench
 def bench(monkeypatch):
     with Bench(monkeypatch) as bench:
         yield bench
+
+
+@pytest.fixture
+def imaged(bench):
+    """The bench, for pools whose specs name an image."""
+    bench.fields = ("image",)
+    return bench

@@ -11,6 +11,7 @@ from bot.clouds.aws.eks import EksCloud
 from bot.clouds.aws.sessions import Sessions
 from bot.core.errors import Conflict, PoolwardenError
 from bot.core.model.group import POOL_TAG, Health
+from bot.core.model.images import ImageUpdates
 from bot.core.model.steps import (
     CopyAttachments,
     Create,
@@ -24,8 +25,8 @@ from bot.core.model.steps import (
     UpdateModel,
 )
 from bot.core.ports.audit_log import AuthorQuery
-from tests.support.aws import CLUSTER, HERE, NODE_TEMPLATE, SPOT, query
-from tests.support.moto import USER_DATA, moto_server
+from tests.support.aws import CLUSTER, HERE, NODE_TEMPLATE, SPOT, images_of, query, to_image
+from tests.support.moto import IMAGES, USER_DATA, moto_server
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +41,13 @@ def sessions(moto, monkeypatch):
     return Sessions()
 
 
-def driver(cloud, name, location=HERE):
+def driver(cloud, name, location=HERE, fields=()):
     """Performs steps, each on a fresh read, and gives the group as it is then."""
 
     def run(*steps):
         for step in steps:
             cloud.perform(run(), step, lambda: None)
-        asked = query(name, location, search=True)
+        asked = query(name, location, search=True, fields=fields)
         return cloud.observe([asked])[asked].named.get(name)
 
     return run
@@ -125,6 +126,42 @@ def test_a_burstable_group_moves_to_a_copy_that_falls_behind_and_back(moto, sess
     assert run(big, DeleteUnusedTemplates()).outdated is None
     assert moto.group("burst")["LaunchTemplate"]["LaunchTemplateName"] == "burst"
     assert version["LaunchTemplateName"] not in moto.template_names()
+
+
+@pytest.mark.parametrize("sku", [None, ("m5.large", "m6i.large")], ids=["plain", "mixed"])
+def test_a_group_is_rolled_to_a_new_image_and_back(moto, sessions, sku):
+    name, (old, new) = f"patched-{len(sku or ())}", IMAGES
+    moto.make_group(name, moto.make_subnets(), count=1)
+    cloud = AsgCloud(sessions)
+    run = driver(cloud, name, fields=["image"])
+    group = run(UpdateModel(sku))
+    assert images_of(group) == (old, [old])
+    assert cloud.preflight(group, to_image(new), 1) == []
+    assert "doesn't exist" in cloud.preflight(group, to_image("ami-0404"), 1)[0]
+    assert "will be copied" in cloud.side_effects(group, to_image(new))[0]
+    group = run(to_image(new), Resize(1, count=2))
+    assert (images_of(group), group.sku) == ((new, [old, new]), sku or ("m5.large",))
+    group = run(to_image(old), DeleteUnusedTemplates(), Resize(2, count=3))
+    assert images_of(group) == (old, [old, new, old])
+    assert [each for each in moto.template_names() if name in each] == [name]
+
+
+def test_releases_come_from_a_parameter_and_from_names(moto, sessions):
+    first, second = IMAGES
+    moto.put_parameter("/golden/node", second)
+    moto.make_group("golden", moto.make_subnets(), count=0, ImageId="resolve:ssm:/golden/node")
+    cloud = AsgCloud(sessions)
+    group = driver(cloud, "golden", fields=["image"])()
+    assert group.extra == {"image": second}
+    (image,) = cloud.releases(group, first, ImageUpdates(ssm="/golden/node")).images
+    assert (image.id, image.name) == (second, "golden-2")
+    assert image.published == datetime(2025, 2, 1, tzinfo=UTC).timestamp()
+    named = cloud.releases(group, first, ImageUpdates(owner="self", name="golden-*"))
+    assert {each.id for each in named.images} == {first, second}
+    with pytest.raises(PoolwardenError, match="doesn't exist"):
+        cloud.releases(group, first, ImageUpdates(ssm="/golden/other"))
+    described = cloud.describe_images(group, [first, second, "ami-0404"])
+    assert described.keys() == {first, second} and described[first].rank < described[second].rank
 
 
 def test_schedules_give_their_sizes(moto, sessions):

@@ -106,6 +106,30 @@ def test_every_recorded_template_version_gives_its_type(replay, index):
     ]
 
 
+def test_every_recorded_image_is_read(replay, index):
+    cloud, recorded_images, read = AsgCloud(Sessions()), set(), set()
+    for entry in index:
+        recorded = replay(entry)
+        configurations = recorded.get("DescribeLaunchConfigurations", {}).get("LaunchConfigurations", [])
+        versions = recorded.get("DescribeLaunchTemplateVersions", {}).get("LaunchTemplateVersions", [])
+        held = {each["LaunchConfigurationName"]: each["ImageId"] for each in configurations}
+        for version in versions:
+            image = version["LaunchTemplateData"].get("ImageId")
+            ref = TemplateRef(version["LaunchTemplateId"], str(version["VersionNumber"]))
+            assert summarise(Sessions().api(HERE), [ref])[ref].image == image
+            held[ref.template] = image  # No recording with groups has two images in one template.
+        recorded_images |= set(held.values()) - {None}
+        for asg in recorded.get("DescribeAutoScalingGroups", {}).get("AutoScalingGroups", []):
+            name = asg["AutoScalingGroupName"]
+            source = asg.get("LaunchConfigurationName") or asg.get("LaunchTemplate", {}).get(
+                "LaunchTemplateId"
+            )
+            asked = query(name, fields=["image"])
+            assert cloud.observe([asked])[asked].named[name].extra == {"image": held.get(source)}, name
+            read.add(held.get(source))
+    assert read - {None} == recorded_images != set()
+
+
 def test_a_recorded_deleted_template_reads_as_absent(replay, index):
     replay(next(each for each in index if "template-deleted" in each["file"]))
     assert summarise(Sessions().api(HERE), [TemplateRef("lt-0877401c93c294001", "4")]) == {}

@@ -10,7 +10,7 @@ from bot.clouds.aws.failures import is_read
 
 ROOT = Path(__file__).parents[3]
 CHECKED_BY_AWS = {
-    "read": {"ssm:GetParameters"},
+    "read": set(),
     "write": {
         "ec2:CreateTags",
         "ec2:RunInstances",
@@ -32,7 +32,7 @@ def test_a_policy_grants_exactly_the_actions_that_the_adapters_name(role):
     # STS is left out: identifying oneself needs no grant, and assuming a role is granted to the caller.
     called = set(
         re.findall(
-            r'"((?:autoscaling|cloudtrail|ec2|eks|elasticloadbalancing|vpc-lattice):[A-Z]\w+)"', source
+            r'"((?:autoscaling|cloudtrail|ec2|eks|elasticloadbalancing|ssm|vpc-lattice):[A-Z]\w+)"', source
         )
     )
     policy = json.loads((ROOT / f"deploy/roles/aws-{role}.json").read_text())

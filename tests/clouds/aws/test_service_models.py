@@ -19,4 +19,4 @@ def test_an_answer_has_only_those_fields(bench):
     bench.aws.add_asg("web", count=1)
     (reservation,) = Sessions().api(HERE).read("ec2:DescribeInstances", "Reservations")
     (instance,) = reservation["Instances"]
-    assert instance.keys() == {"InstanceId", "InstanceType", "SubnetId"}
+    assert instance.keys() == {"ImageId", "InstanceId", "InstanceType", "SubnetId"}

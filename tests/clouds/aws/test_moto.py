@@ -27,14 +27,9 @@ from bot.core.model.steps import (
     UpdateModel,
 )
 from bot.core.ports.audit_log import AuthorQuery
-<<<<<<< HEAD
 from bot.core.ports.gates import GateMisconfigured, GateReading
-from tests.support.aws import CLUSTER, HERE, NODE_TEMPLATE, SPOT, query
-from tests.support.moto import USER_DATA, moto_server
-=======
 from tests.support.aws import CLUSTER, HERE, NODE_TEMPLATE, SPOT, images_of, query, to_image
 from tests.support.moto import IMAGES, USER_DATA, moto_server
->>>>>>> aws
 
 
 @pytest.fixture(scope="module")

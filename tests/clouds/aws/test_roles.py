@@ -32,12 +32,8 @@ def test_a_policy_grants_exactly_the_actions_that_the_adapters_name(role):
     # STS is left out: identifying oneself needs no grant, and assuming a role is granted to the caller.
     called = set(
         re.findall(
-<<<<<<< HEAD
-            r'"((?:autoscaling|cloudtrail|cloudwatch|ec2|eks|elasticloadbalancing|vpc-lattice):[A-Z]\w+)"',
+            r'"((?:autoscaling|cloudtrail|cloudwatch|ec2|eks|elastic\w+|ssm|vpc-lattice):[A-Z]\w+)"',
             source,
-=======
-            r'"((?:autoscaling|cloudtrail|ec2|eks|elasticloadbalancing|ssm|vpc-lattice):[A-Z]\w+)"', source
->>>>>>> aws
         )
     )
     policy = json.loads((ROOT / f"deploy/roles/aws-{role}.json").read_text())

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Final
 
 from bot.core.durations import format_duration
-from bot.core.model.fields import is_setting
+from bot.core.model.fields import field_named, is_setting
 from bot.core.model.holds import Hold, WaitKind, Work
 from bot.core.model.outcome import Status
-from bot.core.model.state import Record, Trouble
+from bot.core.model.state import Intent, Record, Trouble
 from bot.core.observed.readiness import Readiness
 from bot.core.observed.situation import (
     ControllersRequest,
@@ -43,7 +43,8 @@ def watch(situation: Situation, decide: Callable[[Situation], Decision]) -> Deci
         return decision
     if record.intent:
         rolls = record.intent.holds_slot or (decision.stale_nodes and not decision.waiting)
-        is_gated = situation.pool.rollout.gates and not (staging.rolls_back or situation.pool.retire)
+        only_undoes = staging.undone and not _new_fields(situation, record.intent)
+        is_gated = situation.pool.rollout.gates and not (only_undoes or situation.pool.retire)
         return _gated(situation, decision, decide) if rolls and is_gated else decision
     is_at_rest = decision.group is not None and not (decision.steps or decision.in_flight)
     if is_at_rest and any(has_settled(record, fields) for fields in staging.watched):
@@ -51,13 +52,20 @@ def watch(situation: Situation, decide: Callable[[Situation], Decision]) -> Deci
     return decision
 
 
+def _new_fields(situation: Situation, intent: Intent) -> frozenset[str]:
+    return frozenset(name for name in intent.aims if not field_named(name).is_size) - situation.staging.undone
+
+
 def _gated(situation: Situation, decision: Decision, decide: Callable[[Situation], Decision]) -> Decision:
     gates = situation.gates
     if gates is None:
-        return replace(decision, question=GatesRequest())
+        return replace(decision, question=GatesRequest(_trouble_began(situation)))
     if not gates.shut:
         return decision
     hold = Hold(f"Waiting for a gate: {listed(gates.shut)}.", frozenset({Work.ROLLOUT}), kind=WaitKind.GATE)
+    if situation.staging.undone and decision.record and decision.record.intent:  # The rollback goes on alone.
+        hold = replace(hold, applies_to=frozenset(), fields=_new_fields(situation, decision.record.intent))
+        return decide(replace(situation, holds=(hold, *situation.holds)))
     held = decide(replace(situation, holds=(hold, *situation.holds)))
     return held if held.question else _troubled(situation, held, listed(gates.shut), gate=True)
 
@@ -65,7 +73,7 @@ def _gated(situation: Situation, decision: Decision, decide: Callable[[Situation
 def _soaking(situation: Situation, decision: Decision) -> Decision:
     staging, gates = situation.staging, situation.gates
     if gates is None and situation.pool.rollout.gates:
-        return replace(decision, question=GatesRequest(staging.serving_since))
+        return replace(decision, question=GatesRequest(staging.serving_since or _trouble_began(situation)))
     if situation.signals is None:
         return replace(decision, question=SignalsRequest())
     if situation.controllers is None and staging.replicas:
@@ -77,7 +85,8 @@ def _soaking(situation: Situation, decision: Decision) -> Decision:
         troubled = _troubled(situation, decision, reason, gate=False)
         has_lasted = situation.now - _since(situation) >= PASSING_DIP
         return replace(troubled, serving=Serving(False, restarts_soak=has_lasted))
-    return replace(decision, serving=Serving(True, last_shut=gates.last_shut if gates else None))
+    has_nodes = any(group.present for group in situation.binding.groups)
+    return replace(decision, serving=Serving(True, False, gates.last_shut if gates else None, has_nodes))
 
 
 def _not_serving(situation: Situation) -> Iterator[str]:
@@ -96,9 +105,14 @@ def _not_serving(situation: Situation) -> Iterator[str]:
             yield Shortfall(controller, ready, needed).describe("has")
 
 
+def _trouble_began(situation: Situation) -> float | None:
+    return situation.record.trouble.since if situation.record and situation.record.trouble else None
+
+
 def _since(situation: Situation) -> float:
-    trouble = situation.record.trouble if situation.record else None
-    return min(trouble.since, situation.now) if trouble else situation.now
+    """A gate that is shut at two passes may have been open in between."""
+    began, opened = _trouble_began(situation), situation.gates and situation.gates.last_open
+    return situation.now if began is None else min(max(began, opened or began), situation.now)
 
 
 def _troubled(situation: Situation, decision: Decision, reason: str, *, gate: bool) -> Decision:

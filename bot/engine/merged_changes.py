@@ -10,7 +10,7 @@ from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.merged_changes import MergedChange, MergedChanges
 from bot.core.model.state import State
-from bot.core.ports.forge import Forge
+from bot.core.ports.forge import Forge, Rebases
 from bot.core.ports.repo import Commit, Repository, Snapshot
 from bot.core.ports.specs import Tree
 from bot.core.ports.trial_merges import TrialMerges
@@ -19,10 +19,10 @@ from bot.core.stages.tracking import (
     REMEMBERED_FOR,
     edits_between,
     is_tracked,
-    mended,
     renamed,
     unaccounted,
     with_change,
+    with_commit,
     with_names,
 )
 from bot.engine.wiring import Ports
@@ -30,6 +30,8 @@ from bot.engine.wiring import Ports
 MOST_COMMITS: Final = 50
 ONE_REBASE: Final = 60.0
 """Where the forge can't say, commits that landed this close together are taken for one merge."""
+REBASE_PACE: Final = 5.0
+"""The most seconds between two commits that a forge has rebased."""
 
 
 class _Version(NamedTuple):
@@ -50,7 +52,7 @@ def with_unseen(state: State, catalog: Catalog, commit: str, now: float) -> Stat
     if not is_tracked(catalog):
         # Broken files may be what hides the stages.
         return state if catalog.problems else replace(state, merged=MergedChanges())
-    changes, _ = mended(state.merged.changes, catalog)
+    changes = with_commit(state.merged.changes, MergedChange(commit, now), catalog)
     if edits := unaccounted(changes, catalog, state.groups.values()):
         changes = with_change(changes, MergedChange(commit, now, edits))
     return replace(state, merged=replace(state.merged, changes=changes))
@@ -85,16 +87,14 @@ class ChangeReader:
         if since and commits == []:
             return state.merged
         for commit, pull, before, after in self._grouped(commits or ()):
-            changes, parts = mended(
-                with_names(changes, renamed(before.catalog, after.catalog)), after.catalog
-            )
-            edits = parts | edits_between(before.catalog, after.catalog, partial(_may_bear_on, before, after))
+            changes = with_names(changes, renamed(before.catalog, after.catalog))
+            edits = edits_between(before.catalog, after.catalog, partial(_may_bear_on, before, after))
             change = MergedChange(commit.id, now, edits, pull)
             if since is None:  # Nothing tells what became of these, but when they were merged.
                 change = replace(
                     change, seen_at=min(now, commit.at), recovered=now - commit.at < REMEMBERED_FOR
                 )
-            changes = with_change(changes, change, outcomes_known=since is not None)
+            changes = with_commit(changes, change, after.catalog, outcomes_known=since is not None)
         specs = CatalogIndex(catalog)
         return MergedChanges(
             snapshot.commit, [each for each in changes if _is_needed(Order(each, specs, {}), now)]
@@ -103,9 +103,9 @@ class ChangeReader:
     def _grouped(self, commits: Sequence[Commit]) -> Iterator[_Merge]:
         """A pull request that was rebased arrives as several commits."""
         last: _Merge | None = None
-        for commit in commits:
+        for commit, pull in zip(commits, self._pulls_of(commits), strict=True):
             before = last.after if last and last.commit.id == commit.parent else self._version(commit.parent)
-            merge = _Merge(commit, self._pull(commit.id), before, self._version(commit.id))
+            merge = _Merge(commit, pull, before, self._version(commit.id))
             if last and self._is_one_merge(last, merge):
                 merge = merge._replace(before=last.before)
             elif last:
@@ -113,6 +113,14 @@ class ChangeReader:
             last = merge
         if last:
             yield last
+
+    def _pulls_of(self, commits: Sequence[Commit]) -> list[int | None]:
+        pulls = [self._pull(commit.id) for commit in commits]
+        if isinstance(self._forge, Rebases) and self._forge.names_only_the_last_commit():
+            for index in reversed(range(len(commits) - 1)):
+                if pulls[index] == 0 and abs(commits[index + 1].at - commits[index].at) <= REBASE_PACE:
+                    pulls[index] = pulls[index + 1]
+        return pulls
 
     def _is_one_merge(self, one: _Merge, other: _Merge) -> bool:
         if self._forge and None in (one.pull, other.pull):

@@ -146,6 +146,9 @@ class GitHubForge:
         except NotFound:
             return []
 
+    def names_only_the_last_commit(self) -> bool:
+        return self._api.gitea
+
     def dashboard(self, root: str) -> Dashboard | None:
         issue = self._dashboard_issue(root)
         return _dashboard(issue) if issue else None

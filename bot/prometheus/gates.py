@@ -39,11 +39,22 @@ class PrometheusGates(Gates):
 
     def read_gate(self, gate: Gate, location: Location, since: float | None) -> GateReading:
         query = gate.target
-        if shut := self._present.get(query, lambda: self._why_shut(query)):
-            return GateReading(shut=shut)
+        shut = self._present.get(query, lambda: self._why_shut(query))
         if since is None or since >= self._clock.now():
-            return GateReading()
-        return GateReading(last_shut=self._past.get((query, since), lambda: self._last_shut(query, since)))
+            return GateReading(shut)
+        if shut:
+            return GateReading(shut, last_open=self._last_open(query, since))
+        # The count is one series however many there were. The line break ends a comment in the query.
+        return GateReading(last_shut=self._last_found(f"count({query}\n)", query, since))
+
+    def _last_open(self, query: str, since: float) -> float | None:
+        try:
+            return self._last_found(f"absent({query}\n)", query, since)
+        except PoolwardenError:  # It is shut now, whatever its past.
+            return None
+
+    def _last_found(self, summary: str, query: str, since: float) -> float | None:
+        return self._past.get((summary, since), lambda: self._read_past(summary, query, since))
 
     def _why_shut(self, query: str) -> str | None:
         shown = shortened(query, _LONGEST_NAME)
@@ -57,12 +68,11 @@ class PrometheusGates(Gates):
         names = sorted(_name(each.metric) for each in found.series)
         return f"query {shown} finds {listed(names)}" if names else None
 
-    def _last_shut(self, query: str, since: float) -> float | None:
+    def _read_past(self, summary: str, query: str, since: float) -> float | None:
         """The first point after the last at which it found anything, so that no soak is cut short."""
         now = self._clock.now()
         step = max(MIN_STEP, math.ceil((now - since) / (MAX_POINTS - 1)))
-        # The count is one series however many there were. The line break ends a comment in the query.
-        form = {"query": f"count({query}\n)", "start": f"{since:.3f}", "end": f"{now:.3f}", "step": str(step)}
+        form = {"query": summary, "start": f"{since:.3f}", "end": f"{now:.3f}", "step": str(step)}
         try:
             found = self._ask("query_range", form, "matrix")
         except BadQuery as error:  # It has just run, so the server objects to the range.

@@ -17,7 +17,12 @@ _MOST_NAMED: Final = 60
 def board(change: ChangeProgress, root: str, *, on_its_pull: bool) -> str:
     """Holds nothing that changes between two transitions."""
     rows = ["| Stage | Status | Pools |", "|---|---|---|", *(_row(each, change) for each in change.stages)]
-    blocks = ["\n".join(rows), *_failures(change)]
+    notes = (
+        f"- {listed([code(name) for name in names], _MOST_NAMED)}: {prose(note)}"
+        for stage in change.stages
+        for note, names in stages.notes(stage).items()
+    )
+    blocks = ["\n".join(rows), *filter(None, ["\n".join(notes)]), *_failures(change)]
     if link := change.rollback:
         place = f"#{link.number}" if link.number else f"Branch {code(link.branch)}"
         is_closed = link.standing == "declined"
@@ -67,7 +72,8 @@ def rollback_pull(change: ChangeProgress, undoings: Sequence[Undoing], left_out:
         *_failures(change),
         "- **Merge** it to go back. That waits for no stage, soak, approval or gate; windows and holds still "
         "apply.\n"
-        "- **To fix forward**, merge another value. This then closes, as it does if the cause clears.\n"
+        "- **To fix forward**, merge another value for these pools. This closes then, or if the cause "
+        "clears.\n"
         "- **Close** it to keep the change in Git. It stays stopped.",
         "\n".join(_pools(undoings)),
     ]

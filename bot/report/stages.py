@@ -48,6 +48,14 @@ def pool_list(stage: StageProgress, most: int, written: Callable[[str], str] = s
     return "; ".join(f"{listed(each, most)} ({status})" for status, each in names.items())
 
 
+def notes(stage: StageProgress) -> dict[str, list[str]]:
+    """The pools that each one is about."""
+    pools = defaultdict(list)
+    for name, note in stage.notes.items():
+        pools[note].append(name)
+    return pools
+
+
 def ahead(stage: StageProgress, change: ChangeProgress) -> str:
     """What the stage has yet to go through."""
     spec, is_early = stage.stage, stage.status not in (StageStatus.DONE, StageStatus.SOAKING)
@@ -89,6 +97,7 @@ def change_facts(change: ChangeProgress) -> Iterator[tuple[int, str]]:
     for number, stage in enumerate(change.stages, 1):
         yield 0, f"{f'{number}. ' if stage.stage else ''}{stage_name(stage)}: {standing(stage)}"
         yield 1, f"pools: {pool_list(stage, MOST_NAMED)}"
+        yield from ((1, f"{listed(names, MOST_NAMED)}: {note}") for note, names in notes(stage).items())
         if words := ahead(stage, change):
             yield 1, f"ahead: {words}"
         if stage.takes_approval and change.commit:
@@ -120,6 +129,7 @@ def _stage_json(stage: StageProgress) -> dict[str, Any]:
         "status": stage.status,
         "pools": stage.pools,
         "waitsFor": stage.waits_for or None,
+        "notes": stage.notes,
         "until": stage.until and iso_time(stage.until),
         "takesApproval": stage.takes_approval,
         "approvedBy": stage.approved_by,

@@ -1,4 +1,4 @@
-"""Prometheus's query API. It knows no PromQL but `count(…)`: a query finds what it was told to find."""
+"""Prometheus's query API. Its only PromQL is `count(…)` and `absent(…)`: a query finds what it is told to."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ Series: TypeAlias = Sequence[Mapping[str, str]]
 
 _OPERATIONS: Final = {"/api/v1/query": "query", "/api/v1/query_range": "query_range"}
 _MOST_POINTS: Final = 11_000
-_COUNT = re.compile(r"count\((.*)\)", re.DOTALL)
+_SUMMARY = re.compile(r"(count|absent)\((.*)\)", re.DOTALL)
 
 
 class SimulatedPrometheus:
@@ -84,8 +84,10 @@ class SimulatedPrometheus:
         return {"resultType": "matrix", "result": result}
 
     def _samples(self, query: str, at: float) -> list[tuple[Mapping[str, str], str]]:
-        if query not in self._history and (counted := _COUNT.fullmatch(query)):
-            inner = self._samples(counted[1].strip(), at)
+        if query not in self._history and (summary := _SUMMARY.fullmatch(query)):
+            inner = self._samples(summary[2].strip(), at)
+            if summary[1] == "absent":
+                return [] if inner else [({}, "1")]
             return [({}, str(len(inner)))] if inner else []
         changes = reversed(self._history.get(query, []))
         return [(labels, "1") for labels in next((series for since, series in changes if since <= at), ())]

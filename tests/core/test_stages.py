@@ -201,7 +201,7 @@ def test_a_shut_gate_holds_a_rollout_and_then_blocks_it_but_not_a_rollback():
     assert (held.status, held.steps, held.failure) == ("pending", (), "")
     late = decide(replace(situation, gates=SHUT, record=held.record, now=901.0))
     assert (late.status, late.steps, "5xx" in late.failure) == ("blocked", (), True)
-    assert decide(replace(situation, gates=SHUT, staging=Staging(rolls_back=True))).steps
+    assert decide(replace(situation, gates=SHUT, staging=Staging(undone=frozenset({"sku"})))).steps
 
 
 def test_a_count_and_a_pool_at_rest_ask_for_no_gate():

@@ -257,7 +257,7 @@ def test_a_bad_setting_is_named_but_not_shown(url, token, said):
     with pytest.raises(PoolwardenError, match=said) as raised:
         read_server({URL: url, TOKEN: token})
     assert SECRET not in str(raised.value)
-    assert raised.type is (AccessDenied if url == "https://a.example" else GateMisconfigured)
+    assert isinstance(raised.value, AccessDenied if url == "https://a.example" else GateMisconfigured)
 
 
 def test_plain_http_needs_no_token():

@@ -30,6 +30,7 @@ def test_an_alert_shuts_the_gate_and_is_remembered_when_it_has_gone(server):
     with server.failing():
         during = time.time()
         assert 'finds ALERTS{alertname="ShopIsFailing", alertstate="firing"' in read(server, query).shut
+        assert read(server, query, during - 4 * MIN_STEP).last_open > during - 4 * MIN_STEP
     after = time.time()
     reading = read(server, query, during - 4 * MIN_STEP)
     assert reading.shut is None

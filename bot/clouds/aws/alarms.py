@@ -36,11 +36,12 @@ class AlarmGates(Gates):
         place = alarm_place(gate, location)
         name = gate.target if gate.needs_aws_location else gate.target.split(":", 6)[6]
         alarm = self._reads.get((gate, place), lambda: _describe(self._api(gate, place), name, place))
-        if why := _why_shut(alarm):
-            return GateReading(shut=f"alarm {name} {why}")
         changed = alarm.get("StateTransitionedTimestamp") or alarm["StateUpdatedTimestamp"]
-        opened = min(changed.timestamp(), self._sessions.clock.now())  # AWS's clock may be ahead.
-        return GateReading(last_shut=opened if since is not None and opened > since else None)
+        at = min(changed.timestamp(), self._sessions.clock.now())  # AWS's clock may be ahead.
+        moved = at if since is not None and at > since else None
+        if why := _why_shut(alarm):
+            return GateReading(shut=f"alarm {name} {why}", last_open=moved)
+        return GateReading(last_shut=moved)
 
     def _api(self, gate: Gate, place: Location) -> Api:
         if gate.needs_aws_location:

@@ -9,7 +9,7 @@ from bot.core.compare.flapping import is_flapping, recent_reverts, report_only
 from bot.core.compare.origin import Finding, classify
 from bot.core.compare.replacement_progress import Replacement, find_replacement, needs_successor
 from bot.core.compare.schedules import allowing_for_schedules
-from bot.core.compare.staged import is_between_groups, is_still_due, stage_hold, with_waits
+from bot.core.compare.staged import is_half_way, is_still_due, stage_hold, with_waits
 from bot.core.model.fields import COUNT, IMAGE, SKU, field_named, is_setting, same
 from bot.core.model.group import Group
 from bot.core.model.holds import Hold
@@ -78,7 +78,7 @@ def assess(situation: Situation, group: Group) -> Assessment:
     flapping = tuple(finding.field for finding in findings if is_flapping(situation, finding))
     findings = tuple(report_only(finding) if finding.field in flapping else finding for finding in findings)
     hold = stage_hold(situation, group, findings) if situation.holds else None
-    pauses = hold is not None and is_between_groups(situation)
+    pauses = hold is not None and is_half_way(situation, group, marks, findings)
     if hold and not pauses:
         findings = with_waits(situation, group, findings)
     return Assessment(group, marks, live, findings, replacement, in_replacement, flapping, hold, pauses)

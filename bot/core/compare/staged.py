@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.compare.drift import Comparison
+from bot.core.compare.drift import Comparison, stale_nodes
 from bot.core.compare.origin import Finding
 from bot.core.compare.replacement_progress import fields_between_groups, needs_successor
-from bot.core.model.fields import SETTING_PREFIX, as_names, field_named, is_setting, same
+from bot.core.model.fields import SETTING_PREFIX, as_names, field_named, is_setting, node_fields, same
 from bot.core.model.group import Group
 from bot.core.model.holds import Hold
 from bot.core.model.policy import Action
+from bot.core.observed.marks import Marks, aim_digest
 from bot.core.observed.situation import Situation
 from bot.core.values import folded
 
@@ -37,10 +38,18 @@ def with_waits(situation: Situation, group: Group, findings: Sequence[Finding]) 
     return tuple(replace(each, waits=True) if each.field in waiting else each for each in findings)
 
 
-def is_between_groups(situation: Situation) -> bool:
-    """A replacement is under way in a field that now waits. It can only pause, with both its groups."""
+def is_half_way(situation: Situation, group: Group, marks: Marks, findings: Sequence[Finding]) -> bool:
+    """A rollout is under way in a field that now waits. It can only pause, with its guards and its groups."""
     moving = fields_between_groups(situation)
-    return any(hold.fields & moving for hold in situation.holds)
+    if any(hold.fields & moving for hold in situation.holds):
+        return True
+    free = (each for each in with_waits(situation, group, findings) if each.acted_on)
+    # The tags also name a count that Git has since changed, so the nodes must show a rollout too.
+    others = marks.aims - {aim_digest(each.field, each.comparison.declared) for each in free}
+    mixed = (
+        stale_nodes(field.name, live, group)[0] for field in node_fields() if (live := field.read(group))
+    )
+    return bool(others) and not situation.staging.undone and (marks.surge > 0 or any(mixed))
 
 
 def is_still_due(situation: Situation, comparison: Comparison) -> bool:

@@ -53,6 +53,8 @@ class Approval:
     at: float
     waived: list[str] = field(default_factory=list)
     """The pools that needn't prove the change first."""
+    overridden: list[str] = field(default_factory=list)
+    """Those of them that had failed, or whose change had been taken back. A later failure still stops it."""
 
 
 def approval_key(commit: str, stage: str) -> str:

@@ -23,6 +23,7 @@ class PartStatus(StrEnum):
     ERROR = "in error"
     NOT_APPLIED = "not being applied"
     """Its policy only reports, or the cloud has drifted."""
+    EMPTY = "without nodes"
     TAKEN_BACK = "taken back"
     SUPERSEDED = "given another value"
     REMOVED = "removed"
@@ -31,10 +32,12 @@ class PartStatus(StrEnum):
 @dataclass(frozen=True, slots=True)
 class FieldChange:
     before: Value
-    """The last value that was proved, and so the one to go back to."""
+    """The value to go back to: the last one that got through every stage."""
     after: Value
     between: list[Value] = field(default_factory=list)
     """The values that Git gave it since `before`."""
+    proved: list[Value] = field(default_factory=list)
+    """Those of them that this pool proved."""
     undone: list[Value] = field(default_factory=list)
     """If it takes an earlier change back, that change's values."""
     superseded: bool = False
@@ -60,6 +63,8 @@ class Part:
     proved: bool = False
     failure: str = ""
     """The gate or the workload that has stopped it."""
+    waits_for: str = ""
+    """Its message, while a window, a gate, a hold or a queue keeps it."""
     nodes: int | None = None
     replicas: dict[str, int] = field(default_factory=dict)
     """The nodes that it had, and the evicted workloads' replicas. They must stay ready through the soak."""

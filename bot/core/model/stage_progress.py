@@ -1,7 +1,7 @@
 """How far a merged change has got, stage by stage, for people."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.core.model.merged_changes import PartStatus
@@ -32,6 +32,8 @@ class StageProgress:
     takes_approval: bool = False
     """Nothing but `approve` or a new merge would let it go on."""
     approved_by: str | None = None
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """By pool, the window, gate, hold or queue that keeps it."""
     waves: int | None = None
     least_time: float | None = None
     """These two are of what is left, and need forecasts. The time includes the soak."""

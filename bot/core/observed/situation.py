@@ -54,7 +54,8 @@ class Staging:
     serving_since: float | None = None
     nodes: int | None = None
     replicas: Mapping[str, int] = field(default_factory=dict)
-    rolls_back: bool = False
+    undone: frozenset[str] = frozenset()
+    """The fields that it is rolling back, which no gate holds."""
     earlier: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     """For first contact: by field, the values that Git had before a change which is still going round."""
 
@@ -66,6 +67,8 @@ class GateState:
     shut: tuple[str, ...] = ()
     """Why, for each that is."""
     last_shut: float | None = None
+    last_open: float | None = None
+    """If some are shut: the last time after `since` at which each of those had been open."""
     misconfigured: str | None = None
     unread: str | None = None
     """Why a plan has left one out."""
@@ -158,7 +161,7 @@ class SideEffectsRequest:
 @dataclass(frozen=True, slots=True)
 class GatesRequest:
     since: float | None = None
-    """Also ask whether any has been shut since then."""
+    """Also ask what they have done since then."""
 
 
 Question: TypeAlias = (
@@ -188,6 +191,7 @@ class Serving:
     well: bool
     restarts_soak: bool = False
     last_shut: float | None = None
+    has_nodes: bool = True
 
 
 @dataclass(frozen=True, slots=True)

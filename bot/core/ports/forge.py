@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from bot.core.model.catalog import PullRequestSettings
 from bot.core.model.proposal import Proposal
@@ -105,3 +105,9 @@ class Forge(Protocol):
         """A sentence for each permission that can be seen to be missing without writing anything."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Rebases(Protocol):
+    def names_only_the_last_commit(self) -> bool:
+        """Whether `merged_pulls` misses the other commits of a pull request that was rebased."""

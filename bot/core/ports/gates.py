@@ -20,6 +20,8 @@ class GateReading(NamedTuple):
     """Why, as in "alarm shop-5xx is in ALARM (…)". It reads the same for as long as the cause lasts."""
     last_shut: float | None = None
     """For one that is open: the last time after `since` at which it was shut, as far as its service knows."""
+    last_open: float | None = None
+    """The reverse, for one that is shut."""
 
 
 @runtime_checkable

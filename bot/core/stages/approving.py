@@ -7,9 +7,9 @@ from typing import Final
 from bot.core.errors import PoolwardenError
 from bot.core.model.catalog import Catalog
 from bot.core.model.manual_holds import Approval, ManualHolds, approval_key
-from bot.core.model.merged_changes import MergedChange
+from bot.core.model.merged_changes import MergedChange, PartStatus
 from bot.core.model.stages import Stage
-from bot.core.stages.order import Order
+from bot.core.stages.order import LEFT, STUCK, Order
 from bot.core.stages.progress import open_orders
 from bot.core.text import listed
 
@@ -43,22 +43,34 @@ def approve(
     order = _waiting(open_orders(changes, catalog, holds.approvals), stage, commit)
     wait, before = order.wait(stage), order.approvals.get(stage.name)
     assert wait
-    # Where a stage asks for approval, giving it early skips nothing, however many people do.
-    signs_off = stage.approval and not wait.stuck
-    unproved = {name for name in order.earlier(stage) if not order.has_proved(name)} | order.failures.keys()
-    waived = [] if signs_off else sorted(unproved - order.waived(stage))
-    approval = Approval(by, now, [*(before.waived if before else ()), *waived])
+    waived = _to_waive(order, stage, is_stuck=wait.stuck)
+    overridden = [name for name in waived if name in order.failures or order.statuses[name] in LEFT]
+    before = before or Approval(by, now)
+    approval = Approval(by, now, sorted({*before.waived, *waived}), sorted({*before.overridden, *overridden}))
     kept = {key: each for key, each in holds.approvals.items() if now - each.at < KEPT_FOR}
     change, pools = order.change, _pools(order, stage)
     message = f"Approved {describe(change)} for stage {stage.name} ({listed(pools, 10)})."
+    approvals = kept | {approval_key(change.commit, stage.name): approval}
     if waived:
-        message += f" It goes on although it is unproved on {listed(waived, 10)}."
-    elif not wait.only_approval:
-        message += f" It still waits, as {wait.reason}."
+        message += f" That accepts it although it is unproved on {listed(waived, 10)}."
+    if left := Order(change, order.specs, approvals).wait(stage):
+        message += f" It still waits, as {left.reason}."
     return (
-        replace(holds, approvals=kept | {approval_key(change.commit, stage.name): approval}),
+        replace(holds, approvals=approvals),
         ApprovalOutcome(stage.name, change.commit, change.pull or None, tuple(pools), tuple(waived), message),
     )
+
+
+def _to_waive(order: Order, stage: Stage, *, is_stuck: bool) -> list[str]:
+    """Where a stage asks for approval, giving it early skips nothing, however many people do."""
+    unproved = [name for name in order.earlier(stage) if not order.has_proved(name)]
+    failed = order.failures.keys() - order.overridden(stage)
+    stuck = [name for name in unproved if order.statuses[name] in STUCK]
+    if stage.approval and not is_stuck:
+        return []
+    if stage.approval and not failed and all(order.statuses[name] is PartStatus.ERROR for name in stuck):
+        return sorted(stuck)  # A read may have failed only once, which says nothing against the others.
+    return sorted({*unproved, *failed})
 
 
 def describe(change: MergedChange) -> str:
@@ -93,3 +105,12 @@ def _waiting(orders: Sequence[Order], stage: Stage, commit: str) -> Order:
     raise PoolwardenError(
         f"At stage {stage.name} these wait: {names}. Name one with --commit, or approve on its pull request."
     )
+
+
+def as_shown(stored: MergedChange, now: MergedChange) -> MergedChange:
+    """A comment overrides only trouble that its writer can have been told of, and that still lasts."""
+    pools = {
+        name: stored.pools.get(name, part) if part.failure or part.status in STUCK else part
+        for name, part in now.pools.items()
+    }
+    return replace(now, pools=pools)

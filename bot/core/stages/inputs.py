@@ -17,8 +17,9 @@ def stage_holds(orders: Sequence[Order], name: str, groups: Sequence[Group]) -> 
     """`orders` are those that the pool has a part in."""
     for order in orders:
         part, stage, fields = order.change.pools[name], order.stage(name), order.due_fields(name)
+        fields -= undone_fields(part, groups)
         # A pool that has failed stays as it is, so that it shows when the cause has cleared.
-        if stage is None or not fields or part.failure or rolls_back(part, groups):
+        if stage is None or not fields or part.failure:
             continue
         if wait := order.wait(stage) or (None if stage.name in order.change.begun else _UNREAD):
             approve = f"`poolwarden approve --stage {stage.name}`"
@@ -33,12 +34,11 @@ def stage_holds(orders: Sequence[Order], name: str, groups: Sequence[Group]) -> 
             )
 
 
-def rolls_back(part: Part, groups: Sequence[Group]) -> bool:
+def undone_fields(part: Part, groups: Sequence[Group]) -> frozenset[str]:
     """Only a pool that got the change which is taken back may hurry. To another, the old value may be new."""
-    undone = {field: each.undone for field, each in part.fields.items()}
-    if part.rolls_back or not (undone and all(undone.values())):
-        return part.rolls_back
-    return any(_has(group, field, value) for group in groups for field in undone for value in undone[field])
+    undone = {field: each.undone for field, each in part.fields.items() if each.undone}
+    had = (_has(group, field, value) for group in groups for field in undone for value in undone[field])
+    return frozenset(undone) if part.rolls_back or any(had) else frozenset()
 
 
 def _has(group: Group, name: str, value: Value) -> bool:
@@ -61,7 +61,9 @@ def staging(orders: Sequence[Order], name: str, groups: Sequence[Group], *, prop
         serving_since=min((part.serving_since for part in watched if part.serving_since), default=None),
         nodes=min((part.nodes for part in watched if part.nodes is not None), default=None),
         replicas={workload: count for part in watched for workload, count in part.replicas.items()},
-        rolls_back=any(rolls_back(part, groups) for _, part in due),
+        undone=frozenset().union(
+            *(undone_fields(part, groups) & order.due_fields(name) for order, part in due)
+        ),
         earlier={
             field: [part.fields[field].before, *part.fields[field].between]
             for order, part in due

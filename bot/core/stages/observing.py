@@ -4,37 +4,37 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from bot.core.model.fields import same
+from bot.core.model.holds import WaitKind
 from bot.core.model.merged_changes import MergedChange, Part, PartStatus
 from bot.core.model.outcome import Status
 from bot.core.model.policy import Action
 from bot.core.model.state import Intent, Record
 from bot.core.observed.situation import Decision, Situation
-from bot.core.stages.inputs import rolls_back
+from bot.core.stages.inputs import undone_fields
 from bot.core.stages.order import LEFT, Order
 from bot.core.watch import has_settled
 
 Observation = tuple[Situation | None, Decision]
 """No situation if the pool couldn't be read."""
+_LONGEST_MESSAGE = 500
+_ENDED = (PartStatus.DONE, PartStatus.EMPTY)
 
 
 def observed(order: Order, observations: Mapping[str, Observation]) -> MergedChange:
     pools = dict(order.change.pools)
     for name, part in order.change.pools.items():
-        if name in order.specs.pools and part.stage != order.specs.pools[name].stage:
-            part = pools[name] = replace(part, stage=order.specs.pools[name].stage)
+        if (stage := order.stage(name)) and part.stage != stage.name:
+            part = pools[name] = replace(part, stage=stage.name)
         if order.statuses[name] in LEFT:
             proved = part.proved and order.statuses[name] is not PartStatus.TAKEN_BACK
             waits = name in observations and observations[name][1].waiting & order.due_fields(name)
-            status = (
-                PartStatus.WAITING
-                if waits
-                else part.status
-                if name not in observations
-                else PartStatus.UNSEEN
-            )
+            unseen = PartStatus.UNSEEN if name in observations else part.status
+            status = PartStatus.WAITING if waits else unseen
             pools[name] = replace(part, serving_since=None, proved=proved, status=status)
-        elif name in observations and (order.is_due(name) or order.is_watched(name)):
-            pools[name] = _observed(order, name, part, *observations[name])
+        elif name in observations and (part.status not in _ENDED or order.is_watched(name)):
+            situation, decision = observations[name]
+            part = _observed(order, name, part, situation, decision)
+            pools[name] = replace(part, waits_for=_waits_for(part, situation, decision))
     return replace(order.change, pools=pools)
 
 
@@ -54,11 +54,10 @@ def _observed(order: Order, name: str, part: Part, situation: Situation | None, 
     record = decision.record
     if situation is None:
         return replace(part, status=PartStatus.ERROR, proved=False)
-    part = replace(
-        part, rolls_back=(not part.finished and rolls_back(part, situation.binding.groups)) or part.rolls_back
-    )
+    if not part.finished and undone_fields(part, situation.binding.groups):
+        part = replace(part, rolls_back=True)
     if record:
-        part = _with_start(part, record)
+        part = _with_start(part, record, waits=bool(decision.waiting & part.fields.keys()))
     has_values = bool(record and decision.group and has_settled(record, part.fields))
     is_at_rest = has_values and not (decision.steps or (record and record.intent))
     part = replace(part, finished=part.finished or is_at_rest)
@@ -73,7 +72,18 @@ def _observed(order: Order, name: str, part: Part, situation: Situation | None, 
     return _soaking(order, name, part, situation, decision)
 
 
-def _with_start(part: Part, record: Record) -> Part:
+def _waits_for(part: Part, situation: Situation | None, decision: Decision) -> str:
+    if situation is None or part.status not in (PartStatus.PENDING, PartStatus.ROLLING, PartStatus.SOAKING):
+        return ""
+    if held := next((hold.reason for hold in situation.holds if hold.manual), None):
+        return held
+    is_kept = decision.status is Status.PENDING and not (decision.in_flight or decision.steps)
+    # The message of a passing dip names pods, and would change from one look to the next.
+    is_dip = decision.serving is not None and not (situation.gates and situation.gates.shut)
+    return decision.message[:_LONGEST_MESSAGE] if is_kept and not is_dip else ""
+
+
+def _with_start(part: Part, record: Record, *, waits: bool) -> Part:
     """What is only known while the change is under way."""
     if part.finished:
         return part
@@ -84,10 +94,10 @@ def _with_start(part: Part, record: Record) -> Part:
         if each.before is None
         and not part.touched
         and field in record.seen
-        and not field.startswith("settings.")
+        and not isinstance(record.seen[field].live, dict)
     }
     part, intent = replace(part, fields=part.fields | fields), record.intent
-    if intent is None or not _aims_at(intent, part):
+    if intent is None or waits or not _aims_at(intent, part):
         return part
     replicas = part.replicas | (intent.evicted.ready if intent.evicted else {})
     return replace(part, touched=True, nodes=intent.start_count, replicas=replicas)
@@ -101,7 +111,7 @@ def _aims_at(intent: Intent, part: Part) -> bool:
 def _unfinished(order: Order, name: str, situation: Situation, decision: Decision) -> PartStatus:
     if decision.status is Status.ERROR:
         return PartStatus.ERROR
-    if decision.waiting & order.due_fields(name):
+    if decision.waiting & order.due_fields(name) and decision.wait_kind is not WaitKind.GATE:
         return PartStatus.WAITING
     if decision.status in (Status.BLOCKED, Status.MISSING):
         return PartStatus.BLOCKED
@@ -120,9 +130,12 @@ def _soaking(order: Order, name: str, part: Part, situation: Situation, decision
     if decision.status in (Status.BLOCKED, Status.ERROR):
         status = PartStatus.BLOCKED if decision.status is Status.BLOCKED else PartStatus.ERROR
         return replace(part, status=status, serving_since=None, proved=False)
-    if serving is None:  # It is held, or busy with another change.
-        proved = part.proved and not any(hold.manual for hold in situation.holds)
-        return replace(part, status=PartStatus.DONE if proved else PartStatus.SOAKING, proved=proved)
+    if any(hold.manual for hold in situation.holds):
+        return replace(part, status=PartStatus.SOAKING, serving_since=None, proved=False)
+    if serving is None:  # It is busy with another change.
+        return replace(part, status=PartStatus.DONE if part.proved else PartStatus.SOAKING)
+    if not (serving.has_nodes or part.proved):
+        return replace(part, status=PartStatus.EMPTY, serving_since=None)
     if not serving.well:
         since = None if serving.restarts_soak else since
         return replace(part, status=PartStatus.SOAKING, serving_since=since, proved=False)

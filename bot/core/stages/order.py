@@ -16,7 +16,7 @@ from bot.core.text import listed
 
 LEFT: Final = (PartStatus.TAKEN_BACK, PartStatus.SUPERSEDED, PartStatus.REMOVED)
 """The pool no longer has the change's values in Git."""
-STUCK: Final = (*LEFT, PartStatus.BLOCKED, PartStatus.ERROR, PartStatus.NOT_APPLIED)
+STUCK: Final = (*LEFT, PartStatus.BLOCKED, PartStatus.ERROR, PartStatus.NOT_APPLIED, PartStatus.EMPTY)
 """It will prove nothing without a person."""
 MAY_WAIT: Final = (PartStatus.UNSEEN, PartStatus.WAITING, PartStatus.ERROR)
 
@@ -49,10 +49,10 @@ class Order:
 
     @cached_property
     def ranks(self) -> dict[str, int | None]:
-        """By pool, the place of its stage. A pool with no sound spec stays where it was."""
+        """By pool, the place of its stage. One that is now in none, as after a typo, stays where it was."""
         pools = self.specs.pools
         return {
-            name: self.specs.ranks.get((pools[name].stage if name in pools else part.stage) or "")
+            name: self.specs.ranks.get((pools[name].stage if name in pools else None) or part.stage or "")
             for name, part in self.change.pools.items()
         }
 
@@ -105,8 +105,8 @@ class Order:
 
     def may_wait(self, name: str) -> bool:
         part = self.change.pools[name]
-        waits = self.statuses[name] in MAY_WAIT or part.status == PartStatus.WAITING
-        return self.ranks[name] is not None and waits and not part.rolls_back and self.is_due(name)
+        waits = part.status == PartStatus.WAITING or (self.statuses[name] in MAY_WAIT and not part.rolls_back)
+        return self.ranks[name] is not None and waits and self.is_due(name)
 
     @cached_property
     def _last_waiting(self) -> int:
@@ -132,7 +132,8 @@ class Order:
             return False
         is_awaited = rank is not None and rank < self._last_waiting
         superseded = any(each.superseded for each in part.fields.values())
-        return is_awaited or (part.touched and not (part.proved or part.rolls_back or superseded))
+        is_over = part.proved or part.rolls_back or superseded or part.status == PartStatus.EMPTY
+        return is_awaited or bool(part.failure) or (part.touched and not is_over)
 
     def has_proved(self, name: str) -> bool:
         status = self.statuses[name]
@@ -151,7 +152,7 @@ class Order:
         return any(
             (self.is_due(name) or self.is_watched(name)) and status is not PartStatus.NOT_APPLIED
             for name, status in self.statuses.items()
-        ) or bool(self.failures and self.to_take_back)
+        )
 
     @property
     def failures(self) -> dict[str, str]:
@@ -171,21 +172,30 @@ class Order:
                     edits.setdefault(name, {})[field] = each.before
         return edits
 
-    def waived(self, stage: Stage) -> set[str]:
+    def _approvals_up_to(self, stage: Stage) -> list[Approval]:
         """What was overridden for an earlier stage doesn't stop a later one."""
         stages = self.specs.stages[: self.specs.ranks[stage.name] + 1]
-        return {
-            pool
-            for each in stages
-            if each.name in self.approvals
-            for pool in self.approvals[each.name].waived
-        }
+        return [self.approvals[each.name] for each in stages if each.name in self.approvals]
+
+    def overridden(self, stage: Stage) -> set[str]:
+        return {pool for approval in self._approvals_up_to(stage) for pool in approval.overridden}
 
     def earlier(self, stage: Stage) -> list[str]:
         """The pools that must prove the change to this stage, earliest stage first."""
-        place, waived = self.specs.ranks[stage.name], self.waived(stage)
-        ranked = ((rank, name) for name, rank in self.ranks.items() if rank is not None and rank < place)
-        return [name for _, name in sorted(ranked) if name not in waived]
+        waived = {pool for approval in self._approvals_up_to(stage) for pool in approval.waived}
+        # Skipping the wait for a pool doesn't cover its change being taken back afterwards.
+        waived -= {name for name, status in self.statuses.items() if status is PartStatus.TAKEN_BACK}
+        waived |= self.overridden(stage)
+        with_nodes = {
+            self.ranks[name] for name, status in self.statuses.items() if status is not PartStatus.EMPTY
+        }
+        ranked = (
+            (rank, name)
+            for name, rank in self.ranks.items()
+            if rank is not None and rank < self.specs.ranks[stage.name] and name not in waived
+            if not (self.statuses[name] is PartStatus.EMPTY and rank in with_nodes)
+        )
+        return [name for _, name in sorted(ranked)]
 
     def wait(self, stage: Stage) -> Wait | None:
         """Why its pools may not take the change. None doesn't yet mean that it has `begun`."""
@@ -194,16 +204,14 @@ class Order:
         return self._waits[stage.name]
 
     def _wait(self, stage: Stage) -> Wait | None:
-        if failed := sorted(self.failures.keys() - self.waived(stage)):
+        if failed := sorted(self.failures.keys() - self.overridden(stage)):
             return Wait(f"the change has failed on {listed(failed)}", stuck=True)
         unproved = [name for name in self.earlier(stage) if not self.has_proved(name)]
         if stage.name in self.change.begun:
             unproved = [name for name in unproved if self.statuses[name] is PartStatus.TAKEN_BACK]
         if stuck := [name for name in unproved if self.statuses[name] in STUCK]:
-            said = listed([f"{name} is {self.statuses[name]}" for name in stuck]).replace(
-                " is taken", " was taken"
-            )
-            return Wait(f"{said.replace(' is given', ' was given')}, so the change is unproved", stuck=True)
+            said = listed([f"{name} {_verb(self.statuses[name])} {self.statuses[name]}" for name in stuck])
+            return Wait(f"{said}, so the change is unproved", stuck=True)
         if unproved:
             return self._wait_for(unproved)
         if stage.approval and stage.name not in self.approvals and stage.name not in self.change.begun:
@@ -218,3 +226,7 @@ class Order:
             return Wait(f"stage {first.name} has yet to finish the change and serve")
         until = max(each or 0.0 for each in ends)
         return Wait(f"stage {first.name} soaks until {format_time(until)}", until)
+
+
+def _verb(status: PartStatus) -> str:
+    return "was" if status in LEFT else "is"

@@ -54,6 +54,8 @@ def _stage(order: Order, stage: Stage | None, names: Sequence[str]) -> StageProg
     progress = StageProgress(
         stage, StageStatus.ROLLING, pools, approved_by=(approval and approval.by) or None
     )
+    notes = {name: order.change.pools[name].waits_for for name in names if pools[name] not in LEFT}
+    progress = replace(progress, notes={name: note for name, note in notes.items() if note})
     wait = order.wait(stage) if stage and any(map(order.may_wait, names)) else None
     unproved = {name: status for name, status in pools.items() if not order.has_proved(name)}
     if any(name in order.failures for name in names):
@@ -66,9 +68,13 @@ def _stage(order: Order, stage: Stage | None, names: Sequence[str]) -> StageProg
             until=wait.until,
             takes_approval=wait.stuck or wait.only_approval,
         )
-    going = {name: status for name, status in unproved.items() if status is not PartStatus.DONE}
+    going = {
+        name: status for name, status in unproved.items() if status not in (PartStatus.DONE, PartStatus.EMPTY)
+    }
     if not going:
         return replace(progress, status=StageStatus.DONE)
+    if all(status is PartStatus.WAITING for status in going.values()):
+        return replace(progress, status=StageStatus.PENDING)
     if all(status in STUCK for status in going.values()):
         return replace(progress, status=StageStatus.STOPPED)
     if all(status is PartStatus.SOAKING or status in LEFT for status in going.values()):

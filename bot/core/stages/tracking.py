@@ -14,9 +14,6 @@ from bot.core.values import Value
 REMEMBERED_FOR: Final = 30 * 86400.0
 """How long after a change going back counts as a rollback."""
 
-Edits = Mapping[str, Part]
-"""By pool, with nothing but `fields`, `stage` and `unread`."""
-
 
 def is_tracked(catalog: Catalog) -> bool:
     return bool(catalog.settings.stages) or any(pool.rollout.gates for pool in catalog.pools)
@@ -68,25 +65,45 @@ def edits_between(before: Catalog, after: Catalog, was_edited: Callable[[str], b
     return edits
 
 
-def mended(changes: Iterable[MergedChange], catalog: Catalog) -> tuple[list[MergedChange], dict[str, Part]]:
-    """A pool that a merge left unreadable takes part in it by whatever it turns out to have changed.
+def with_commit(
+    changes: Sequence[MergedChange], new: MergedChange, catalog: Catalog, *, outcomes_known: bool = True
+) -> list[MergedChange]:
+    """`catalog` is the commit's. A change whose broken specs it mends becomes part of it.
 
-    Also gives those parts, as the commit that mends the pool may be what changed it.
+    Without `outcomes_known`, each earlier change is taken to have gone through.
     """
-    sound, broken = {pool.name: pool for pool in catalog.pools}, {each.pool for each in catalog.problems}
-    result, parts, last_read = [], {}, dict[str, dict[str, Value]]()
+    kept, carried, mended, pull = [], set(), dict[str, Part](), new.pull
     for change in changes:
-        pools = dict(change.pools)
+        found = _mended(change, catalog)
+        rest = {name: part for name, part in change.pools.items() if name not in found}
+        kept.append(replace(change, pools=rest))
+        if changed := {name: part for name, part in found.items() if part.fields}:
+            mended, pull = changed | mended, pull or change.pull
+            carried.add(change.commit)
+    new = replace(new, pools=mended | new.pools, pull=pull)
+    result = with_change(kept, new, outcomes_known=outcomes_known)
+    parts: dict[str, Part] = {}
+    for change in (each for each in result if each.commit in {*carried, new.commit}):
         for name, part in change.pools.items():
-            if part.unread is None or name in broken or (None in broken and name not in sound):
-                continue
-            before = last_read.setdefault(name, part.unread)
-            if name in sound and (fields := _differences(before, model_values(sound[name]))):
-                pools[name] = parts[name] = Part(fields, sound[name].stage)
-            else:
-                del pools[name]
-        result.append(replace(change, pools=pools))
-    return result, parts
+            parts[name] = replace(part, fields=parts[name].fields | part.fields) if name in parts else part
+    others = (
+        each for each in result if each.pools and (each.commit == new.commit or each.commit not in carried)
+    )
+    return [replace(each, pools=parts) if each.commit == new.commit else each for each in others]
+
+
+def _mended(change: MergedChange, catalog: Catalog) -> dict[str, Part]:
+    """The pools that it left unreadable and that no longer are, with what they turn out to have changed."""
+    unread = {name: part.unread for name, part in change.pools.items() if part.unread is not None}
+    sound = {pool.name: pool for pool in catalog.pools if pool.name in unread}
+    broken = {each.pool for each in catalog.problems}
+    return {
+        name: Part(_differences(before, model_values(sound[name])), sound[name].stage)
+        if name in sound
+        else Part()
+        for name, before in unread.items()
+        if name in sound or not {name, None} & broken
+    }
 
 
 def with_names(changes: Iterable[MergedChange], names: Mapping[str, str]) -> list[MergedChange]:
@@ -99,46 +116,49 @@ def with_names(changes: Iterable[MergedChange], names: Mapping[str, str]) -> lis
 def with_change(
     changes: Sequence[MergedChange], new: MergedChange, *, outcomes_known: bool = True
 ) -> list[MergedChange]:
-    """Each field that `new` sets passes to it from the change that set it last.
-
-    Without `outcomes_known`, that change is taken to have been proved.
-    """
-    earlier = [replace(change, pools=dict(change.pools)) for change in changes]
-    pools = {}
-    for name, part in new.pools.items():
-        fields = dict(part.fields)
-        for change in earlier:
-            last = change.pools.get(name)
-            for field in fields.keys() & last.fields.keys() if last else ():
-                assert last
-                # An equal value comes from a spec that has been mended, which belongs to both changes.
-                if not (
-                    last.fields[field].superseded
-                    or same(field, last.fields[field].after, fields[field].after)
-                ):
-                    is_recent = new.seen_at - change.seen_at <= REMEMBERED_FOR or not last.finished
-                    fields[field] = _following(
-                        field, fields[field], last, recent=is_recent, proved=last.proved or not outcomes_known
-                    )
-                    passed_on = {field: replace(last.fields[field], superseded=True)}
-                    last = change.pools[name] = replace(last, fields=last.fields | passed_on)
-        pools[name] = replace(part, fields=fields)
-    for index, change in enumerate(earlier):
-        if change.commit == new.commit:
-            earlier[index] = replace(change, pools=change.pools | pools)
-            return earlier
-    return [*earlier, replace(new, pools=pools)] if pools else earlier
+    """Each field that `new` sets passes to it from the change that set it last."""
+    result, pools = [], dict(new.pools)
+    for change in changes:
+        parts = dict(change.pools)
+        went_through = not outcomes_known or all(_went_through(part) for part in parts.values())
+        for name in pools.keys() & parts.keys():
+            last, fields = parts[name], dict(pools[name].fields)
+            is_recent = new.seen_at - change.seen_at <= REMEMBERED_FOR or not last.finished
+            passed = [
+                field for field in fields.keys() & last.fields.keys() if not last.fields[field].superseded
+            ]
+            for field in passed:
+                fields[field] = _following(
+                    field, fields[field], last, recent=is_recent, went_through=went_through
+                )
+            superseded = {field: replace(last.fields[field], superseded=True) for field in passed}
+            pools[name], parts[name] = (
+                replace(pools[name], fields=fields),
+                replace(last, fields=last.fields | superseded),
+            )
+        result.append(replace(change, pools=parts))
+    if any(change.commit == new.commit for change in result):
+        return [
+            replace(each, pools=each.pools | pools) if each.commit == new.commit else each for each in result
+        ]
+    return [*result, replace(new, pools=pools)] if pools else result
 
 
-def _following(field: str, new: FieldChange, last: Part, *, recent: bool, proved: bool) -> FieldChange:
+def _went_through(part: Part) -> bool:
+    return part.finished and not part.failure and (part.proved or not part.touched)
+
+
+def _following(field: str, new: FieldChange, last: Part, *, recent: bool, went_through: bool) -> FieldChange:
     previous = last.fields[field]
-    if previous.undone:  # Undoing a rollback makes the change anew.
+    if previous.undone or (previous.before is None and not is_setting(field)):
+        return new  # Undoing a rollback makes the change anew.
+    given = [*previous.between, previous.after]
+    if recent and any(same(field, each, new.after) for each in (previous.before, *previous.proved)):
+        return replace(new, undone=[each for each in given if not same(field, each, new.after)])
+    if went_through:
         return new
-    if recent and previous.before is not None and same(field, previous.before, new.after):
-        return replace(new, undone=[*previous.between, previous.after])
-    if proved or (last.finished and not last.touched) or previous.before is None:
-        return new
-    return replace(new, before=previous.before, between=[*previous.between, previous.after])
+    proved = [*previous.proved, *([previous.after] if last.proved else [])]
+    return replace(new, before=previous.before, between=given, proved=proved)
 
 
 def unaccounted(

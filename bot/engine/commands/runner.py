@@ -21,6 +21,7 @@ from bot.core.model.state import Notices
 from bot.core.ports.comments import Comments, IssueComment
 from bot.core.ports.forge import Forge
 from bot.core.ports.repo import Repository, Snapshot
+from bot.core.stages.approving import as_shown
 from bot.engine.commands.effects import Effect, Revert, give_approval, place_hold, release, request_reverts
 from bot.engine.commands.places import Place, Places, pools_meant
 from bot.engine.commands.reverts import judge_revert
@@ -167,10 +168,12 @@ class CommandRunner:
     def _approval(self, comment: IssueComment, command: Command, place: Place, now: float) -> Action:
         if place.drift_pull:
             raise PoolwardenError("Approve on the pull request that was merged, or on the dashboard.")
-        # As stored, and so as shown: an approval must not override a failure that nobody has been told of.
-        shown = {change.commit: change for change in self._stored.changes}
-        unseen = (each for each in self._decisions.stages.merged.changes if each.commit not in shown)
-        changes = [*shown.values(), *(unseen if place.merged else ())]
+        stored = {change.commit: change for change in self._stored.changes}
+        changes = [
+            as_shown(stored.get(change.commit, change), change)
+            for change in self._decisions.stages.merged.changes
+            if place.merged or change.commit in stored
+        ]
         if place.merged:
             changes = [change for change in changes if change.pull == comment.number]
         elif not command.commit:  # Nobody can have meant one that the dashboard didn't show yet.

@@ -17,6 +17,7 @@ from bot.core.model.state import Merge, Notices, Report, State
 from bot.core.ports.forge import Forge, digest
 from bot.core.ports.repo import Commit, Repository, Snapshot, Writer
 from bot.core.ports.wording import MergeResult, MergeStatus, Text, Wording
+from bot.core.stages.tracking import renamed
 from bot.core.text import cause_of
 from bot.engine.changes import field_digests
 from bot.engine.notices.alerter import Alerter
@@ -71,6 +72,7 @@ class Notifier:
         self._changes: Sequence[ChangeProgress] = ()
         self._head: str | None = None
         self._touched: dict[str, Touched] = {}
+        self._renamed: dict[str, dict[str, str]] = {}
         self._notes: dict[str, str] = {}
 
     @property
@@ -161,7 +163,12 @@ class Notifier:
             return
         merges = state.notices.merges
         for commit in commits or ():  # None: history was rewritten, and nothing in it is news.
-            if touched := self._touched_by(commit, state):
+            touched = self._touched_by(commit, state)
+            names = self._renamed[commit.id]
+            merges = [
+                replace(m, pools={names.get(n, n): each for n, each in m.pools.items()}) for m in merges
+            ]
+            if touched:
                 for number in self._pulls_of(forge, commit):
                     merges = with_merge(merges, number, touched)
         self._notices = replace(state.notices, commit=snapshot.commit, merges=merges)
@@ -171,6 +178,7 @@ class Notifier:
             # The newer tree goes last, so that it is the one left in the parser's cache.
             before, after = (self._specs.load(self._repository.tree(at)) for at in (commit.parent, commit.id))
             self._touched[commit.id] = touched_pools(before, after, state)
+            self._renamed[commit.id] = renamed(before, after)
         return self._touched[commit.id]
 
     def _pulls_of(self, forge: Forge, commit: Commit) -> Sequence[int]:

@@ -25,11 +25,11 @@ def read_gates(ports: Ports, situation: Situation, request: GatesRequest) -> Sit
             readings.append(
                 GateReading(f"{gate.kind} {gate.target[:200]} can't be read ({str(error).rstrip('.')})")
             )
-    shut = tuple(each.shut for each in readings if each.shut)
-    last_shut = max((each.last_shut for each in readings if each.last_shut), default=None)
-    return replace(
-        situation, gates=GateState(shut, last_shut and min(last_shut, situation.now), misconfigured, unread)
-    )
+    shut = [each for each in readings if each.shut]
+    last_shut = max((min(each.last_shut, situation.now) for each in readings if each.last_shut), default=None)
+    last_open = min((each.last_open or 0.0 for each in shut), default=0.0) or None
+    state = GateState(tuple(each.shut or "" for each in shut), last_shut, last_open, misconfigured, unread)
+    return replace(situation, gates=state)
 
 
 def gate_note(ports: Ports, situation: Situation) -> str | None:

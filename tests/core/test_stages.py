@@ -1,5 +1,6 @@
 """Which pools were changed together, who waits for whom, and what an approval overrides."""
 
+from copy import copy
 from dataclasses import replace
 
 import pytest
@@ -11,16 +12,17 @@ from bot.core.model.catalog import Catalog, Problem, Settings
 from bot.core.model.gates import Gate, GateKind
 from bot.core.model.holds import Hold
 from bot.core.model.manual_holds import ManualHolds
-from bot.core.model.merged_changes import MergedChange, PartStatus
+from bot.core.model.merged_changes import FieldChange, MergedChange, Part, PartStatus
 from bot.core.model.pool import Rollout
 from bot.core.model.stages import Stage
 from bot.core.model.state import Trouble
 from bot.core.observed.situation import GatesRequest, GateState, Staging
-from bot.core.stages.approving import approve
+from bot.core.stages.approving import approve, as_shown
 from bot.core.stages.inputs import stage_holds
 from bot.core.stages.observing import with_begun
 from bot.core.stages.order import CatalogIndex, Order
-from bot.core.stages.tracking import REMEMBERED_FOR, edits_between, unaccounted, with_change
+from bot.core.stages.progress import open_orders
+from bot.core.stages.tracking import REMEMBERED_FOR, edits_between, unaccounted, with_change, with_commit
 from tests.support.situations import a_group, a_pool, a_situation, nodes, remembered, steps_of
 
 STAGES = (Stage("dev", {"env": "dev"}, soak=3600), Stage("prod", {"env": "prod"}))
@@ -125,6 +127,47 @@ def test_undoing_a_rollback_or_going_back_much_later_is_a_new_change(fleet):
     assert fleet.wait_of("prod", running="b") != ""
 
 
+def test_going_back_past_a_fix_is_a_rollback_also_where_the_first_change_was_proved(fleet):
+    fleet.prove("dev")
+    fleet.merge(dev="c", prod="c")
+    assert fleet.changes[-1].pools["dev"].fields["sku"].before == ["a"]
+    for back in ("a", "b"):
+        undoing = copy(fleet)
+        undoing.skus = dict(fleet.skus)
+        undoing.merge(dev=back)
+        assert ["c"] in undoing.changes[-1].pools["dev"].fields["sku"].undone
+
+
+def test_a_waiting_pool_keeps_its_stage_through_a_typo(fleet):
+    pools = tuple(replace(pool, stage=None) for pool in fleet.catalog.pools)
+    order = Order(fleet.changes[0], CatalogIndex(replace(fleet.catalog, pools=pools)), {})
+    assert (order.stage("prod"), order.earlier(STAGES[1])) == (STAGES[1], ["dev"])
+
+
+def test_a_stage_without_nodes_proves_nothing(fleet):
+    fleet.note("dev", status=PartStatus.EMPTY, finished=True)
+    assert "dev is without nodes" in fleet.wait_of("prod")
+
+
+def test_a_failure_ends_with_the_last_pool_that_has_or_awaits_the_change(fleet):
+    fleet.prove("dev")
+    fleet.note("prod", touched=True, failure="an alarm")
+    assert len(open_orders(fleet.changes, fleet.catalog, {})) == 1
+    fleet.merge(prod="a")
+    assert [order.change.commit for order in open_orders(fleet.changes, fleet.catalog, {})] == ["c1"]
+
+
+def test_a_merge_and_the_commit_that_mends_it_are_one_change():
+    fleet = Fleet()
+    broken = MergedChange(
+        "c0", 0.0, {"dev": Part(unread={"sku": ["a"], "subnets": ["a"]}), "prod": Part()}, 7
+    )
+    fleet.skus["dev"] = "b"
+    (change,) = with_commit([broken], MergedChange("c1", 0.0, pull=0), fleet.catalog)
+    assert (change.commit, change.pull, change.pools.keys()) == ("c1", 7, {"dev", "prod"})
+    assert change.pools["dev"].fields == {"sku": FieldChange(["a"], ["b"])}
+
+
 def test_a_pool_that_is_renamed_or_broken_by_the_merge_is_part_of_it():
     before = Fleet().catalog
     dev, prod = before.pools
@@ -160,6 +203,20 @@ def test_approving_overrides_what_is_unproved_and_says_so(fleet, facts):
     fleet.note("dev", **facts)
     assert "unproved on dev" in fleet.approve().message
     assert fleet.wait_of("prod") == ""
+
+
+def test_skipping_a_soak_does_not_override_a_later_failure(fleet):
+    fleet.approve()
+    assert fleet.wait_of("prod") == ""
+    fleet.note("dev", failure="an alarm")
+    assert "has failed on dev" in fleet.wait_of("prod")
+
+
+def test_a_comment_overrides_only_trouble_that_was_shown_and_lasts(fleet):
+    (well,) = fleet.changes
+    fleet.note("dev", status=PartStatus.ERROR)
+    (ailing,) = fleet.changes
+    assert (as_shown(well, ailing), as_shown(ailing, well), as_shown(ailing, ailing)) == (well, well, ailing)
 
 
 def test_an_approval_needs_exactly_one_waiting_change(fleet):
@@ -202,6 +259,14 @@ def test_a_shut_gate_holds_a_rollout_and_then_blocks_it_but_not_a_rollback():
     late = decide(replace(situation, gates=SHUT, record=held.record, now=901.0))
     assert (late.status, late.steps, "5xx" in late.failure) == ("blocked", (), True)
     assert decide(replace(situation, gates=SHUT, staging=Staging(undone=frozenset({"sku"})))).steps
+    reopened = replace(situation, gates=replace(SHUT, last_open=890.0), record=held.record, now=901.0)
+    assert decide(reopened).status == "pending"
+
+
+def test_a_new_change_does_not_ride_on_a_rollback_through_a_shut_gate():
+    pool = a_pool(sku=("large",), subnets=("b",), rollout=GATED)
+    situation = a_situation(pool, record=remembered(), gates=SHUT, staging=Staging(undone=frozenset({"sku"})))
+    assert decide(situation).steps[-1].step.values() == {"sku": ["large"]}
 
 
 def test_a_count_and_a_pool_at_rest_ask_for_no_gate():

@@ -9,7 +9,7 @@ from bot.report.text import text_lines
 from bot.sandbox.http import Network
 from tests.support.inbox import Inbox
 from tests.support.kinds import AKS, ASG, EKS, UNIFORM
-from tests.support.operating import answers, say
+from tests.support.operating import answers, hold, say
 from tests.support.rig import HOUR, dump, pool_in
 from tests.support.staging import (
     ALARM,
@@ -227,3 +227,43 @@ def test_a_gate_works_in_no_stage_and_a_missing_alarm_is_an_error(rig):
     rig.sandbox.aws.set_alarm(ALARM, composite=True)
     run(rig)
     rig.assert_at_rest(count=3, sku=NEW)
+
+
+def test_a_setting_that_the_change_added_goes_back_to_what_the_group_had(rig):
+    staged(rig, {"dev": AKS}, dev=SOAK, prod={})
+    settings = {"maxPods": 77, "nodeLabels": {"tier": "new"}}
+    rig.merge("dev", sku=AKS.skus[1], aks=AKS.location["aks"] | {"settings": settings})
+    run(rig, 30)
+    rig.sandbox.prometheus.set(QUERY, [{"alertname": "Errors"}])
+    run(rig, 30)
+    (pull,) = rollbacks(rig)
+    assert rig.spec("dev", pull.branch)["aks"]["settings"]["maxPods"] not in (77, None)
+    rig.github.merge(pull.number, squash=True)
+    assert (run(rig, 60).staged, rig.github.pulls()) == ((), [])
+    rig.assert_at_rest("dev", count=2, sku=AKS.skus[0])
+
+
+def test_a_rollout_that_must_wait_again_pauses_with_its_guards(rig):
+    staged(rig, dev=SOAK, prod={})
+    rig.merge_together({name: {"sku": NEW, "subnets": ASG.subnets[1]} for name in ("dev", "prod")})
+    run(rig)
+    rig.clock.advance(HOUR)
+    (prod,) = rig.groups("prod")
+    rig.step_until(lambda: len(prod.active) == 3, name="prod")
+    rig.lose_state()
+    assert (pool_in(run(rig), "prod").status, "poolwarden-change" in prod.tags) == ("pending", True)
+    run(rig, 90)
+    rig.assert_at_rest("prod", count=2, sku=NEW, subnets=ASG.subnets[1])
+
+
+def test_the_board_names_the_window_or_the_hold_that_keeps_a_stage(rig):
+    policy = rig.policy(windows=[{"from": "12:00", "to": "13:00"}])
+    staged(rig, options={"dev": {"policy": policy}}, dev=SOAK, prod={})
+    number = move(rig, "dev", "prod", pull=True)
+    run(rig, 0)
+    assert "- `dev`: Waiting for the next window" in board(rig, number)
+    rig.clock.advance(2 * HOUR)
+    run(rig)
+    hold(rig, "dev")
+    run(rig, 0)
+    assert ("- `dev`: Held until" in board(rig, number), "soaks until" in board(rig, number)) == (True, False)

@@ -154,9 +154,16 @@ class Order:
             for name, status in self.statuses.items()
         )
 
-    @property
+    @cached_property
     def failures(self) -> dict[str, str]:
-        return {name: part.failure for name, part in self.change.pools.items() if part.failure}
+        """A pool that has left the change keeps its failure, so that the others don't go on to it."""
+        failed = ((name, part.failure) for name, part in self.change.pools.items() if part.failure)
+        return {
+            name: f"Before it was {self.statuses[name]}: {failure}"
+            if self.statuses[name] in LEFT
+            else failure
+            for name, failure in failed
+        }
 
     @cached_property
     def to_take_back(self) -> dict[str, dict[str, object]]:

@@ -73,7 +73,7 @@ class _Simulation:
         self.groups = [
             replace(group, busy=False, warm_up=0.0, min_raises_count=False) for group in start.binding.groups
         ]
-        self.groups = [self._relieved(group) for group in self.groups]
+        self.groups = [_with_known_nodes(self._relieved(group)) for group in self.groups]
         signals = start.signals or Signals()
         self.failing = dict(signals.failing)
         self.signals = Signals(self.failing, signals.other_scheduler)
@@ -286,6 +286,15 @@ class _Simulation:
         draining = [node.name for node in self.kube_nodes.values() if node.draining_since is not None]
         warnings = find_warnings(self.start, result, self.workloads, [*self.gone, *draining])
         return replace(result, warnings=tuple(warnings))
+
+
+def _with_known_nodes(group: Group) -> Group:
+    """A node that the cloud doesn't describe yet has just been built, and so from the present model."""
+    nodes = group.nodes
+    for field in node_fields():
+        if names := as_names(field.read(group)):
+            nodes = tuple(field.write_node(n, names[0]) if field.read_node(n) is None else n for n in nodes)
+    return replace(group, nodes=nodes)
 
 
 def _lasting_taints(node: KubeNode) -> tuple[Taint, ...]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.core.compare.releases import ImageStandings, release_digest, updated_history
+from bot.core.compare.releases import ImageStandings, release_digests, updated_history
 from bot.core.model.images import Image, ImageHistory, KnownImage, PoolImage, Releases
 from bot.core.model.policy import Action, Policy
 from bot.engine.pulls.image_proposals import topic_of
@@ -92,10 +92,26 @@ def test_an_image_that_was_taken_back_is_not_offered_again_but_the_next_is(web):
     assert web.look(20, image(5), image(15)) == ("v15", True)
 
 
-def test_copies_in_two_regions_are_one_release():
-    one, other = (KnownImage(each, 0, name="golden-7") for each in ("ami-1", "ami-2"))
-    assert release_digest("/golden", one) == release_digest("/golden", other)
-    assert release_digest("/golden", one) != release_digest("/golden", replace(one, name="golden-8"))
+def test_closing_skips_copies_in_other_regions_but_not_an_image_that_is_built_again(web):
+    closed = dict.fromkeys(release_digests(web.pool, KnownImage("ami-1", 0, name="golden-7")), "closed")
+
+    def is_skipped(image_id, name, source):
+        return bool(
+            release_digests(replace(web.pool, source=source), KnownImage(image_id, 0, name=name)).find_in(
+                closed
+            )
+        )
+
+    assert is_skipped("ami-1", "golden-7", "key") and is_skipped("ami-2", "golden-7", "elsewhere")
+    assert not (is_skipped("ami-3", "golden-7", "key") or is_skipped("ami-4", "golden-8", "elsewhere"))
+
+
+def test_a_move_to_another_architecture_takes_nothing_back(web):
+    own = [image(5, architecture="x86_64"), image(4, architecture="arm64")]
+    for spec in ("v5", "v4"):
+        web.pool = replace(web.pool, image=spec)
+        web.look(10, *own, own=own)
+    assert [each.id for each in web.history.known.values() if each.taken_back] == []
 
 
 @pytest.mark.parametrize("name", ["/golden/node", "self/a b*.lock", "..", "x" * 900])

@@ -78,6 +78,9 @@ def test_one_pull_request_has_every_pool_and_follows_the_releases(rig):
         ASG.images[2],
     ]
 
+    before = len(rig.sandbox.calls)
+    quiet(rig)
+    assert [call.operation for call in rig.sandbox.calls[before:]].count("DescribeAutoScalingGroups") == 1
     with rig.invariants.no_writes():
         rig.reconcile(pools=["web"])
         rig.faults.inject(403, "aws", "GetParameters", times=None)

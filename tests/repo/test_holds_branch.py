@@ -140,7 +140,7 @@ def test_a_damaged_file_holds_every_pool_until_an_edit_deals_with_them_all(store
 
 
 def test_a_newer_versions_keys_are_kept(store, bare):
-    put(bare, b'{"version": 1, "approvals": {"prod": 1}}')
+    put(bare, b'{"version": 1, "freezes": {"prod": 1}}')
     store().update(holding("web"))
 
-    assert json.loads(git(bare, "show", f"{BRANCH}:holds.json"))["approvals"] == {"prod": 1}
+    assert json.loads(git(bare, "show", f"{BRANCH}:holds.json"))["freezes"] == {"prod": 1}

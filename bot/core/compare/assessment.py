@@ -122,6 +122,8 @@ def idle_decision(situation: Situation, assessment: Assessment) -> Decision:
     )
     if status is Status.SYNCED and group.outdated and situation.policy.drift_action(SKU) is not Action.IGNORE:
         status, message = Status.DRIFTED, group.outdated
+    if status is Status.SYNCED:
+        status, message = _as_last_known(situation, assessment.findings)
     upgrade = group.self_upgrade
     # A node can show the new value before it has been built again.
     if (
@@ -142,6 +144,24 @@ def idle_decision(situation: Situation, assessment: Assessment) -> Decision:
             decision, status=Status.PENDING, message=hold.reason, waiting=waiting, wait_kind=hold.kind
         )
     return decision
+
+
+def _unread_fields(record: Record | None, findings: Sequence[Finding]) -> dict[str, Seen]:
+    """Those whose lookup has failed, as they were last seen."""
+    unknown = (each.field for each in findings if each.comparison.live is None)
+    seen = record.seen if record else {}
+    return {name: seen[name] for name in unknown if field_named(name).on_request and name in seen}
+
+
+def _as_last_known(situation: Situation, findings: Sequence[Finding]) -> tuple[Status, str]:
+    """A lookup that fails doesn't end a difference."""
+    for name, seen in _unread_fields(situation.record, findings).items():
+        if seen.live is not None and not same(name, seen.live, git := situation.pool.values()[name]):
+            from_git = seen.origin is Origin.GIT or not same(name, seen.git, git)
+            if from_git or situation.policy.drift_action(name) is not Action.IGNORE:
+                message = f"Its {name} differed from Git when it could last be read."
+                return Status.PENDING if from_git else Status.DRIFTED, message
+    return Status.SYNCED, ""
 
 
 def with_author(change: Change, record: Record) -> Change:

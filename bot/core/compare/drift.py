@@ -31,7 +31,7 @@ class Comparison:
     differs: bool
     stale: tuple[Node, ...] = ()
     unreported: tuple[Node, ...] = ()
-    """Running nodes whose value the cloud didn't give, and which may yet turn out stale."""
+    """Starting or running nodes whose value the cloud didn't give, and which may yet turn out stale."""
     bounds: list[int | None] | None = None
     """For a count that must merely lie within bounds, of which `git` is the nearest value."""
 
@@ -75,7 +75,7 @@ def compare_fields(
 
 
 def stale_nodes(name: str, git: Value, group: Group) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
-    """The nodes whose value Git doesn't name, and the running ones whose value the cloud didn't give."""
+    """The nodes whose value Git doesn't name, and the starting or running ones whose value the cloud didn't give."""
     field = field_named(name)
     if not field.replaces_nodes:
         return (), ()
@@ -84,7 +84,7 @@ def stale_nodes(name: str, git: Value, group: Group) -> tuple[tuple[Node, ...], 
         value = field.read_node(node)
         if node.attached:
             continue
-        if value is None and node.health is Health.HEALTHY:
+        if value is None and node.health in (Health.HEALTHY, Health.STARTING):
             unreported.append(node)
         elif value is not None and value.casefold() not in named:
             stale.append(node)

@@ -1,8 +1,8 @@
 """What is remembered of images, and which newer one a pool should be offered."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Final
+from typing import Final, NamedTuple, TypeVar
 
 from bot.core.model.images import (
     Image,
@@ -18,6 +18,8 @@ from bot.core.values import digest
 MOST_REMEMBERED: Final = 200
 """Of one source's images."""
 
+_Found = TypeVar("_Found")
+
 
 def updated_history(
     history: ImageHistory,
@@ -25,8 +27,12 @@ def updated_history(
     described: Mapping[str, Image | None],
     releases: Mapping[str, Releases],
     now: float,
+    gone: Container[str] = (),
 ) -> ImageHistory:
-    """`pools` has every pool that is to be remembered, and `releases` each source that has answered."""
+    """`pools` has every pool that is to be remembered, and `releases` each source that has answered.
+
+    `gone` holds the remembered images that the cloud no longer has.
+    """
     known = dict(history.known)
     for image_id in (each for pool in pools.values() for each in pool.images):
         known.setdefault(image_id.casefold(), KnownImage(image_id, now))
@@ -40,13 +46,16 @@ def updated_history(
             architecture=image.architecture or before.architecture,
         )
     pools = {name: _with_previous(pool, history.pools.get(name)) for name, pool in pools.items()}
-    for pool in pools.values():
+    for name, pool in pools.items():
         left = known.get((pool.previous or "").casefold())
-        if left and _is_newer(left, known[pool.image.casefold()]):
-            known[left.id.casefold()] = replace(left, taken_back=True)
+        if left and _could_follow(left, known[pool.image.casefold()]):
+            known[left.id.casefold()] = replace(
+                left, taken_back=left.taken_back or history.pools[name].source
+            )
     sources = {}
     for key in sorted({pool.source for pool in pools.values() if pool.source}):
-        offered = _offered(history.sources.get(key, []), releases.get(key), known)
+        earlier = [each for each in history.sources.get(key, ()) if each not in gone]
+        offered = _offered(earlier, releases.get(key), known)
         followers = [pool for pool in pools.values() if pool.source == key]
         sources[key] = list(_worth_keeping(offered, followers, known, now))[:MOST_REMEMBERED]
     kept = {each for ids in sources.values() for each in ids}
@@ -56,7 +65,7 @@ def updated_history(
 
 def _with_previous(pool: PoolImage, before: PoolImage | None) -> PoolImage:
     """Ranks only compare within a source, so a move to another says nothing of the image that was left."""
-    if before is None or not pool.source_name or before.source_name != pool.source_name:
+    if before is None or not before.source_name or pool.source_name not in ("", before.source_name):
         return pool
     moved = before.image.casefold() != pool.image.casefold()
     return replace(pool, previous=before.image if moved else before.previous)
@@ -98,9 +107,26 @@ def _could_follow(new: KnownImage, old: KnownImage) -> bool:
     return same_kind and _is_newer(new, old)
 
 
-def release_digest(source_name: str, image: KnownImage) -> str:
-    """Equal for the copies of an image in several regions, which share its name. Pull requests hold it."""
-    return digest(source_name, (image.name or image.id).casefold(), length=10)
+class ReleaseDigests(NamedTuple):
+    """By which a pull request holds a release. Its copies in several regions share a name, not an id."""
+
+    of_id: str
+    of_name: str
+    of_place: str
+    """The name where this source is looked up."""
+
+    def find_in(self, closed: Mapping[str, _Found]) -> _Found | None:
+        """Another image of that name in the same place has been built again, and is another release."""
+        return closed.get(self.of_id) or (None if self.of_place in closed else closed.get(self.of_name))
+
+
+def release_digests(pool: PoolImage, image: KnownImage) -> ReleaseDigests:
+    parts = (image.id.casefold(), [_release_name(image)], [_release_name(image), pool.source])
+    return ReleaseDigests(*(digest(pool.source_name, each, length=10) for each in parts))
+
+
+def _release_name(image: KnownImage) -> str:
+    return (image.name or image.id).casefold()
 
 
 class ImageStandings:
@@ -108,9 +134,7 @@ class ImageStandings:
 
     def __init__(self, history: ImageHistory, now: float) -> None:
         self._history, self._now = history, now
-        self._taken_back = {
-            (image.name or image.id).casefold() for image in history.known.values() if image.taken_back
-        }
+        self._taken_back = [image for image in history.known.values() if image.taken_back]
 
     def of(self, pool: str, image_id: str, nodes_behind: int | None) -> ImageStanding:
         """`image_id` is the spec's, which the history may not have caught up with."""
@@ -122,6 +146,12 @@ class ImageStandings:
         newer = self._newer(remembered, image) if remembered and is_current else None
         return ImageStanding(image_id, nodes_behind, image, max(0.0, self._now - image.since), newer)
 
+    def _is_taken_back(self, image: KnownImage, pool: PoolImage) -> bool:
+        """Also a copy in another region, but not an image that has since been built under the same name."""
+        twins = [each for each in self._taken_back if _release_name(each) == _release_name(image)]
+        here = [each for each in twins if each.taken_back == pool.source]
+        return any(each.id == image.id for each in twins) or bool(twins and not here)
+
     def _newer(self, pool: PoolImage, image: KnownImage) -> NewerImage | None:
         """The newest that is old enough, or else the first that will be."""
         known = self._history.known
@@ -131,7 +161,7 @@ class ImageStandings:
             NewerImage(
                 each,
                 each.since + pool.min_age if self._now - each.since < pool.min_age else None,
-                (each.name or each.id).casefold() in self._taken_back,
+                self._is_taken_back(each, pool),
             )
             for each in offered
             if _could_follow(each, image) and not (live and _is_newer(live, each))

@@ -148,6 +148,8 @@ class Group:
     self_upgrade: SelfUpgrade | None = None
     last_with: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Settings that some group must have and no other has. While none has, it refuses DELETE."""
+    unknown: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """For a field that was asked for and is None: why, and the way out, in whole sentences."""
 
     def is_relieved_by(self, settings: Mapping[str, Value]) -> bool:
         """Whether a group with these settings has all that this is the last to have."""

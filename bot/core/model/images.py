@@ -62,8 +62,8 @@ class KnownImage:
     name: str = ""
     published: float | None = None
     architecture: str | None = None
-    taken_back: bool = False
-    """A pool has gone from it to an older image, so it isn't proposed again."""
+    taken_back: str | None = None
+    """Set once a pool has gone from it to an older image: the key of that pool's source."""
 
     @property
     def since(self) -> float:

@@ -67,7 +67,9 @@ def build_job(situation: Situation, assessment: Assessment, mechanism: Mechanism
     rolls = job.replaces_nodes or _evens_out_zones(job, assessment)
     budget = _rollout_budget(job, assessment) if rolls else job.budget
     takes_slot = mechanism is Mechanism.REPLACEMENT or budget.ceiling > budget.floor or intent.holds_slot
-    upgrades = job.reimaging or (upgrade and job.model and upgrade.is_begun_by(job.model.settings))
+    # A new version has never taken a slot. It is a rollout only where gates must be able to hold it.
+    patch = job.model.settings if job.model and situation.pool.rollout.gates else {}
+    upgrades = job.reimaging or (upgrade and upgrade.is_begun_by(patch))
     work = Work.ROLLOUT if takes_slot or upgrades else Work.UPDATE
     job = replace(
         job,

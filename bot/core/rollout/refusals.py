@@ -103,7 +103,15 @@ def policy_limits(job: Job, aimed: Sequence[Finding]) -> Iterator[str]:
 def unaccepted_drift(job: Job, findings: Sequence[Finding]) -> Iterator[str]:
     """New nodes are built from the whole model, so they would spread a change that nobody has accepted."""
     for finding in findings:
-        if finding.acted_on and finding.comparison.stale and finding.comparison.live is None:
+        if finding.comparison.live is None and field_named(finding.field).on_request:
+            why = next(
+                (g.unknown.get(finding.field) for g in job.situation.binding.groups if g.unknown), None
+            )
+            yield (
+                f"No node is replaced while the {finding.field} that new ones would get can't be known. "
+                + (why or f"Name it in the group's own settings, or remove {finding.field} from the spec.")
+            )
+        elif finding.acted_on and finding.comparison.stale and finding.comparison.live is None:
             yield (
                 f"The group's {finding.field} can't be known, so new nodes might be no different. "
                 f"Name it in the group's own settings, or remove {finding.field} from the spec."

@@ -23,6 +23,7 @@ from bot.engine.wiring import Ports
 
 PATIENCE: Final = 10.0
 AT_ONCE: Final = 8
+WEEK: Final = 7 * 86400.0
 
 _Answer: TypeAlias = Releases | Mapping[str, Image] | PoolwardenError
 
@@ -48,6 +49,7 @@ class ImageLookups:
         self._turns = threading.Semaphore(AT_ONCE)
         self._described: dict[str, Image | None] = {}
         """By id in lower case, for all that have been asked about."""
+        self._gone: set[str] = set()
         self._sources: set[str] = set()
         self._releases: dict[str, Releases] = {}
         self._failures: dict[_Lookup, PoolwardenError] = {}
@@ -58,7 +60,12 @@ class ImageLookups:
         """Asks what hasn't been asked in this pass. True if anything is new."""
         is_first, self.have_begun = not self.have_begun, True
         members = list(self._members())
-        for lookup, ask in self._due(members):
+        is_new = self._ask_all(self._due(members))
+        is_new |= self._ask_all(self._to_confirm(members))
+        return is_new or (is_first and bool(members or self._decisions.images.pools))
+
+    def _ask_all(self, lookups: Iterable[tuple[_Lookup, Callable[[], _Answer]]]) -> bool:
+        for lookup, ask in lookups:
             self._background.start(lookup, partial(self._ask, ask))
         self._background.wait(list(self._background.calls))
         ended = self._background.take_ended()
@@ -70,8 +77,27 @@ class ImageLookups:
                 self._releases[lookup.source.key if lookup.source else ""] = answer
             else:
                 self._described |= {key.casefold(): image for key, image in answer.items()}
+                self._gone |= {key.casefold() for key in lookup.ids if key not in answer}
         self.remember()
-        return bool(ended) or (is_first and bool(members or self._decisions.images.pools))
+        return bool(ended)
+
+    def _to_confirm(self, members: Sequence[_Member]) -> Iterator[tuple[_Lookup, Callable[[], _Answer]]]:
+        """The images that a source named earlier may have been deleted since."""
+        history, by_source = (
+            self._decisions.images,
+            {each.source.key: each for each in members if isinstance(each.source, ImageSource)},
+        )
+        for key in by_source.keys() & self._releases.keys() & history.sources.keys():
+            named = {image.id.casefold() for image in self._releases[key].images}
+            earlier = [
+                each for each in history.sources[key] if each not in named and each not in self._described
+            ]
+            if ids := tuple(history.known[each].id for each in earlier):
+                self._described |= dict.fromkeys(earlier)
+                yield (
+                    _Lookup(ids=ids),
+                    partial(by_source[key].cloud.describe_images, by_source[key].group, ids),
+                )
 
     def has_answered(self, source_key: str) -> bool:
         return source_key in self._releases
@@ -93,7 +119,7 @@ class ImageLookups:
         }
         pools |= {member.pool.name: _pool_image(member) for member in self._members()}
         now = self._ports.clock.now()
-        decisions.images = updated_history(history, pools, self._described, self._releases, now)
+        decisions.images = updated_history(history, pools, self._described, self._releases, now, self._gone)
 
     def _members(self) -> Iterator[_Member]:
         for entry in self._decisions.entries.values():
@@ -153,7 +179,7 @@ class ImageLookups:
         for member in self._members() if self.have_begun else ():
             if reason := self._why_not_followed(member):
                 reasons[reason].append(member.pool.name)
-        yield from (f"No image is proposed for {listed(pools)}: {why}" for why, pools in reasons.items())
+        yield from (f"Image updates may not reach {listed(pools)}: {why}" for why, pools in reasons.items())
 
     def _why_not_followed(self, member: _Member) -> str | None:
         if not isinstance(member.source, ImageSource):
@@ -162,6 +188,9 @@ class ImageLookups:
         image = self._decisions.images.known.get(own.casefold())
         if releases is None or image is None:
             return None
+        updates, upgrade = member.pool.image_updates, member.group.self_upgrade
+        if updates and updates.min_age >= WEEK and upgrade and IMAGE in upgrade.fields:
+            return "its service offers only its latest, which is replaced about weekly. Lower `minAge`."
         if image.rank is None:
             return f"{own} wasn't found, so no image is known to be newer. Set `image` to one that exists."
         if not any(

@@ -28,6 +28,7 @@ from bot.engine.pools.gates import gate_note
 from bot.engine.pools.observer import Observer
 from bot.engine.wiring import Options, Ports
 
+PARTLY_READ = "The forecast lacks what can't be read"
 _REBALANCING_SUSPENDED = (
     "Zone rebalancing stays suspended, as it would remove the nodes in a dropped zone undrained. "
     "Finish the change or give the group that subnet back, and it is resumed."
@@ -63,7 +64,8 @@ def _notes(situation: Situation, group: Group, status: Status) -> Iterator[str]:
     pool = situation.pool
     for field in node_fields():
         if field.read(pool) is not None and field.read(group) is None:
-            yield f"The live {field.name} can't be known, so it isn't compared."
+            why = group.unknown.get(field.name, "")
+            yield f"The live {field.name} can't be known, so it isn't compared. {why}".rstrip()
     if situation.record and situation.binding.group and not pool.retire:
         for name, kept in kept_settings(pool, situation.binding.group, situation.record.seen):
             yield _kept_note(name, kept)
@@ -149,7 +151,7 @@ def forecast_with_pods(
     workloads = situation.placement.workloads if situation.placement else {}
     ahead = forecast(situation, {name: each for name, each in workloads.items() if waits or each.forbids})
     if ahead and error:
-        return replace(ahead, warnings=(f"The forecast lacks what can't be read: {error}", *ahead.warnings))
+        return replace(ahead, warnings=(f"{PARTLY_READ}: {error}", *ahead.warnings))
     return ahead
 
 

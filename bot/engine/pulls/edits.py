@@ -134,6 +134,13 @@ def proposed(entry: PoolEntry) -> list[Change]:
     return [change for change in entry.decision.changes if change.action is Action.PROPOSE]
 
 
+def has_unread_drift(entry: PoolEntry) -> bool:
+    """A field had drifted, and its lookup has now failed. That doesn't show the drift to be gone."""
+    record, group = entry.decision.record, entry.decision.group
+    fields = (field_named(name) for name in (record.drift if record else ()))
+    return group is not None and any(field.on_request and field.read(group) is None for field in fields)
+
+
 def _drift_proposal(
     entry: PoolEntry,
     content: bytes,
@@ -161,7 +168,7 @@ def _drift_proposal(
         fingerprint_of(entry),
         drift,
         inherited,
-        entry.hold is not None,
+        entry.hold is not None or has_unread_drift(entry),
         frozenset(fields),
     )
 

@@ -2,41 +2,55 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple
 
-from bot.core.compare.releases import ImageStandings, release_digest
+from bot.core.compare.drift import live_values
+from bot.core.compare.releases import ImageStandings, ReleaseDigests, release_digests
 from bot.core.errors import PoolwardenError
 from bot.core.model.fields import IMAGE, with_values
-from bot.core.model.images import KnownImage
+from bot.core.model.images import KnownImage, PoolImage
+from bot.core.model.outcome import Forecast
 from bot.core.model.policy import Action
+from bot.core.model.pool import Source
 from bot.core.model.proposal import Proposal, ProposalLink
 from bot.core.ports.operator_wording import ImageUpdate, OperatorWording
-from bot.core.ports.specs import Tree
-from bot.core.values import digest
+from bot.core.ports.repo import Snapshot
+from bot.core.values import Value, digest
 from bot.engine.defects import defects_as_errors
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
 from bot.engine.pools.images import ImageLookups
+from bot.engine.pools.summary import PARTLY_READ
 from bot.engine.pulls.edits import MOST_CHECKED, MergeForecasts, as_decided, edit_pools
+from bot.engine.pulls.sync import PullRequestSync
 from bot.engine.wiring import Ports
 
 IMAGES_TOPIC: Final = "images/"
 _LONGEST_SLUG: Final = 80
 
-Declined = Callable[[Collection[str]], Mapping[str, Mapping[str, ProposalLink]]]
-"""For each of these topics, the closed pull requests by the digest of each release that they held."""
-
 
 class _Offer(NamedTuple):
     entry: PoolEntry
-    source: str
+    source: PoolImage
     old: KnownImage
     new: KnownImage
 
     @property
-    def release(self) -> str:
-        return release_digest(self.source, self.new)
+    def digests(self) -> ReleaseDigests:
+        return release_digests(self.source, self.new)
+
+    @property
+    def basis(self) -> Value:
+        """What its forecast goes by, but for the cloud's answers and the pods."""
+        pool, situation, decision = self.entry.pool, self.entry.situation, self.entry.decision
+        group = decision.group
+        return (
+            repr((replace(pool, source=Source("", 0)), situation and situation.policy, self.old, self.new)),
+            group and (live_values(group), len(group.present), sorted(group.refusals)),
+            decision.stale_nodes,
+            bool(decision.record and decision.record.intent),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,19 +77,31 @@ def topic_of(source_name: str) -> str:
 
 class ImageProposals:
     def __init__(
-        self, ports: Ports, decisions: PoolDecisions, lookups: ImageLookups, wording: OperatorWording
+        self,
+        ports: Ports,
+        decisions: PoolDecisions,
+        lookups: ImageLookups,
+        wording: OperatorWording,
+        sync: PullRequestSync,
     ) -> None:
         self._ports, self._decisions, self._lookups, self._wording = ports, decisions, lookups, wording
         self._checked = MergeForecasts(ports, preflight=True)
         self._unchecked = MergeForecasts(ports, reads=False)
+        self._sync = sync
+        self._closed: dict[str, dict[str, ProposalLink]] = {}
+        self._stands: dict[Hashable, bool] = {}
 
-    def gather(self, tree: Tree, declined: Declined) -> ImageEdits:
+    def forget(self) -> None:
+        """What the forge has said."""
+        self._closed, self._stands = {}, {}
+
+    def gather(self, snapshot: Snapshot) -> ImageEdits:
         """For a pass over all pools."""
         if not self._lookups.have_begun:
             return ImageEdits()
-        offers = self._offers()
+        offers = self._offers(snapshot)
         try:
-            closed = declined(offers)
+            self._closed |= self._sync.declined([topic for topic in offers if topic not in self._closed])
         except PoolwardenError as error:
             return ImageEdits(
                 notes=(f"No image is proposed while closed pull requests can't be read: {error}",)
@@ -86,23 +112,23 @@ class ImageProposals:
         skipped: dict[str, ProposalLink] = {}
         notes: list[str] = []
         for topic, offered in sorted(offers.items()):
-            links = closed.get(topic, {})
-            skipped |= {
-                each.entry.pool.name: links[each.release] for each in offered if each.release in links
-            }
-            wanted = [each for each in offered if each.release not in links]
+            links = self._closed[topic]
+            closed = {each.entry.pool.name: each.digests.find_in(links) for each in offered}
+            wanted = [each for each in offered if not closed[each.entry.pool.name]]
+            if reverted := links.get(_fingerprint(wanted)):
+                closed, wanted = {name: link or reverted for name, link in closed.items()}, []
+            skipped |= {name: link for name, link in closed.items() if link}
             wanted = [each for each in wanted if not each.entry.hold] or wanted
             edits = {each.entry.pool.name: {IMAGE: each.new.id} for each in wanted}
-            files, failures = edit_pools(self._decisions, edits, tree, self._ports.specs)
+            files, failures = edit_pools(self._decisions, edits, snapshot.tree, self._ports.specs)
             notes += (f"No image is proposed for {pool}: {error}" for pool, error in failures.items())
             if wanted := [each for each in wanted if each.entry.pool.name not in failures]:
-                proposal = self._proposal(topic, wanted, files)
-                proposals.append(replace(proposal, partial=doubtful is None or topic in doubtful))
+                proposals.append(self._proposal(snapshot, topic, wanted, files))
                 topics |= {each.entry.pool.name: topic for each in wanted}
         kept = None if doubtful is None else frozenset(doubtful | offers.keys())
         return ImageEdits(tuple(proposals), topics, skipped, kept, tuple(notes))
 
-    def _offers(self) -> dict[str, list[_Offer]]:
+    def _offers(self, snapshot: Snapshot) -> dict[str, list[_Offer]]:
         """A pool that can't be read now is offered what it was, so that it stays in its pull request."""
         decisions, offers = self._decisions, defaultdict(list)
         standings = ImageStandings(decisions.images, self._ports.clock.now())
@@ -114,9 +140,11 @@ class ImageProposals:
             if is_gone or decisions.catalog.policies[entry.pool.policy].only_observes:
                 continue
             standing = standings.of(name, entry.pool.extra[IMAGE], None)
-            if standing.known and standing.newer and standing.newer.is_due:
-                offer = _Offer(entry, remembered.source_name, standing.known, standing.newer.image)
-                offers[topic_of(offer.source)].append(offer)
+            topic = topic_of(remembered.source_name)
+            # What a source that has failed once offered keeps a proposal as it is, and starts none.
+            is_confirmed = self._lookups.has_answered(remembered.source) or topic in snapshot.branches
+            if is_confirmed and standing.known and standing.newer and standing.newer.is_due:
+                offers[topic].append(_Offer(entry, remembered, standing.known, standing.newer.image))
         return offers
 
     def _doubtful(self) -> set[str] | None:
@@ -134,21 +162,45 @@ class ImageProposals:
         is_lost = broken and not decisions.images.pools
         return None if is_lost or any(name not in decisions.images.pools for name in strangers) else topics
 
-    def _proposal(self, topic: str, offers: Sequence[_Offer], files: Mapping[str, bytes]) -> Proposal:
-        updates = [self._update(each, checked=index < MOST_CHECKED) for index, each in enumerate(offers)]
+    def _proposal(
+        self, snapshot: Snapshot, topic: str, offers: Sequence[_Offer], files: Mapping[str, bytes]
+    ) -> Proposal:
+        """Forecasts cost requests, so a pull request notes their basis, and keeps its text while that stands."""
         names = {each.entry.pool.stage for each in offers}
         stages = [stage for stage in self._decisions.catalog.settings.stages if stage.name in names]
-        text = self._wording.images(sorted({each.source for each in offers}), updates, stages)
-        return Proposal(
-            topic,
-            text.title,
-            text.body,
-            files,
-            digest({each.entry.pool.name: each.new.id.casefold() for each in offers}, length=16),
-            {each.release: each.release for each in offers},
-            held=all(each.entry.hold for each in offers),
-            keeps_markers=True,
+        releases = {each: each for offer in offers for each in offer.digests}
+        basis = {"basis": digest([each.basis for each in offers], repr(stages), length=10)}
+        bare = Proposal(topic, "", "", files, _fingerprint(offers), releases | basis, keeps_markers=True)
+        is_partial = any(each.entry.situation is None for each in offers)
+        if self._is_posted(snapshot, bare, any_basis=is_partial):
+            return bare
+        updates = [self._update(each, checked=index < MOST_CHECKED) for index, each in enumerate(offers)]
+        text = self._wording.images(sorted({each.source.source_name for each in offers}), updates, stages)
+        # What blocks, or can't be read, may clear with the basis unchanged.
+        is_final = not any(
+            each.forecast and (each.forecast.blocked_by or _lacks(each.forecast)) for each in updates
         )
+        return replace(
+            bare,
+            title=text.title,
+            body=text.body,
+            drift=bare.drift if is_final else releases,
+            held=all(each.entry.hold for each in offers),
+        )
+
+    def _is_posted(self, snapshot: Snapshot, proposal: Proposal, *, any_basis: bool) -> bool:
+        key = (
+            snapshot.commit,
+            snapshot.branches.get(proposal.topic),
+            proposal.fingerprint,
+            proposal.drift["basis"],
+        )
+        if key not in self._stands:
+            try:
+                self._stands[key] = self._sync.stands(snapshot, proposal, exactly=not any_basis)
+            except PoolwardenError:  # Planning meets the same failure, and reports it.
+                self._stands[key] = False
+        return self._stands[key]
 
     def _update(self, offer: _Offer, *, checked: bool) -> ImageUpdate:
         entry, situation = offer.entry, offer.entry.situation
@@ -158,7 +210,7 @@ class ImageProposals:
         if situation.policy.on_git_change is not Action.APPLY:
             return replace(update, remark=f"Nothing, as policy {situation.policy.name} only reports.")
         if entry.decision.record and entry.decision.record.intent:
-            return replace(update, remark="The change that is under way goes on to this image.")
+            return replace(update, remark="Not checked, as another change is under way.")
         pool = with_values(entry.pool, {IMAGE: offer.new.id})
         merged = replace(as_decided(situation, entry), pool=pool, objections=None)
         try:
@@ -168,3 +220,11 @@ class ImageProposals:
                 )
         except PoolwardenError as error:
             return replace(update, remark=f"Not known: {error}")
+
+
+def _fingerprint(offers: Sequence[_Offer]) -> str:
+    return digest({each.entry.pool.name: each.new.id.casefold() for each in offers}, length=16)
+
+
+def _lacks(forecast: Forecast) -> bool:
+    return any(warning.startswith(PARTLY_READ) for warning in forecast.warnings)

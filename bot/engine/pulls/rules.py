@@ -109,6 +109,10 @@ def plan_wanted(
 ) -> tuple[ProposalLink, PullTask | None]:
     """Where a wanted proposal stands, and what is left to do for it."""
     branch, view, pull = topic_state.branch, topic_state.view, topic_state.pull
+    if (
+        not proposal.title
+    ):  # Its text wasn't worked out, as `PullRequestSync.stands` had just found it posted.
+        return link_to(branch, ProposalStatus.OPEN if pull else ProposalStatus.DUE, pull), None
     if pull and not pull.own:
         note = "Someone else opened a pull request from this branch. Merge or close it."
         return link_to(branch, ProposalStatus.EDITED, pull, note), None

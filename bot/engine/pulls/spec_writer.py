@@ -1,6 +1,6 @@
 """Gets the edits into Git: names by commit where the branch allows, the rest by proposal."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,14 @@ from bot.core.ports.wording import Wording
 from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.pools.images import ImageLookups
 from bot.engine.pulls.branch_effects import BranchEffects
-from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC, Edits, MergeForecasts, gather_edits
+from bot.engine.pulls.edits import (
+    DRIFT_TOPIC,
+    NAMES_TOPIC,
+    Edits,
+    MergeForecasts,
+    gather_edits,
+    has_unread_drift,
+)
 from bot.engine.pulls.image_proposals import IMAGES_TOPIC, ImageEdits, ImageProposals
 from bot.engine.pulls.rollback_proposals import ROLLBACK_TOPIC, RollbackEdits, RollbackProposals
 from bot.engine.pulls.rules import kept_fields
@@ -46,10 +53,12 @@ class SpecWriter:
         self._sync, self._wording = sync, wording
         self._forecasts = MergeForecasts(ports)
         self._operator = operator
-        self._effects = operator and BranchEffects(ports, decisions, operator, self._forecasts)
+        self._effects = operator and BranchEffects(
+            ports, decisions, operator, MergeForecasts(ports, preflight=True)
+        )
         # One proposal holds many pools, and would lose those that this pass leaves out.
         self._image_proposals = (
-            ImageProposals(ports, decisions, lookups, operator.wording)
+            ImageProposals(ports, decisions, lookups, operator.wording, sync)
             if operator and lookups and not options.pools
             else None
         )
@@ -57,7 +66,6 @@ class SpecWriter:
             RollbackProposals(ports, decisions, operator.wording) if operator and not options.pools else None
         )
         self._rollbacks = RollbackEdits()
-        self._declined: dict[str, dict[str, ProposalLink]] = {}
         self.image_edits = ImageEdits()
         self._protected = False
         self._planned_for: _PlanInputs | None = None
@@ -115,7 +123,7 @@ class SpecWriter:
         decisions = self._decisions
         self.edits = gather_edits(decisions, snapshot.tree, self._ports.specs, self._wording, self._forecasts)
         if self._image_proposals:
-            self.image_edits = self._image_proposals.gather(snapshot.tree, self._declined_images)
+            self.image_edits = self._image_proposals.gather(snapshot)
         if self._rollback_proposals:
             self._rollbacks = self._rollback_proposals.gather(snapshot.tree)
         # A rollback comes first, so that maxNewPerPass never holds it behind drift.
@@ -140,10 +148,6 @@ class SpecWriter:
             )
             self._planned_for, self._applied = inputs, False
 
-    def _declined_images(self, topics: Collection[str]) -> Mapping[str, Mapping[str, ProposalLink]]:
-        self._declined |= self._sync.declined([topic for topic in topics if topic not in self._declined])
-        return self._declined
-
     def with_image_link(self, pool: PoolOutcome) -> PoolOutcome:
         edits = self.image_edits
         link = edits.declined.get(pool.name) or self.links.get(edits.topics.get(pool.name, ""))
@@ -151,7 +155,9 @@ class SpecWriter:
 
     def forget(self) -> None:
         """What was seen before the lease was taken may since have been done by its last holder."""
-        self._planned_for, self._declined = None, {}
+        self._planned_for = None
+        if self._image_proposals:
+            self._image_proposals.forget()
 
     def write(self, snapshot: Snapshot, writer: Writer) -> None:
         """Raises Conflict if the base branch has moved."""
@@ -207,7 +213,8 @@ class SpecWriter:
             return False
         if entry := decisions.entries.get(name):
             situation = entry.situation
-            return bool(situation and entry.decision.group and not situation.policy.only_observes)
+            was_compared = entry.decision.group and not has_unread_drift(entry)
+            return bool(situation and was_compared and not situation.policy.only_observes)
         return not selected and all(
             problem.pool not in (None, name) for problem in decisions.catalog.problems
         )

@@ -105,17 +105,32 @@ class PullRequestSync:
         return SyncPlan(snapshot, settings, links, (), tasks, merged_over)
 
     def declined(self, topics: Collection[str]) -> dict[str, dict[str, ProposalLink]]:
-        """For each topic, the pull requests that a person closed, by each digest in their `drift`."""
+        """For each topic, the pull requests that a person closed, by each digest in their `drift`.
+
+        Also those that were merged, by their fingerprint: if the very same is due again, it was reverted.
+        """
         closed = _by_branch(self._forge.closed_pulls() if self._forge and topics else ())
         return {
             topic: {
                 each: link_to(pull.branch, ProposalStatus.DECLINED, pull)
                 for pull in closed.get(self._repository.branch_name(topic), ())
-                if pull.own and pull.state is PullState.DECLINED
-                for each in pull.drift
+                for each in {PullState.DECLINED: pull.drift, PullState.MERGED: {pull.fingerprint}}.get(
+                    pull.state, ()
+                )
             }
             for topic in topics
         }
+
+    def stands(self, snapshot: Snapshot, proposal: Proposal, *, exactly: bool) -> bool:
+        """Whether its branch and its pull request hold its values, and if `exactly` also its `drift`."""
+        if proposal.topic not in snapshot.branches:
+            return False
+        state = self._topic_states(snapshot, {proposal.topic: proposal}, ())[proposal.topic]
+        view, pull = state.view, state.pull
+        is_pushed = view and view.current and view.fingerprint == proposal.fingerprint and not view.human
+        fits = pull and (pull.is_about(proposal) if exactly else pull.fingerprint == proposal.fingerprint)
+        is_posted = pull and fits and pull.digest and pull.base == snapshot.base_branch
+        return bool(is_pushed and is_posted)
 
     def edited_heads(self, snapshot: Snapshot) -> frozenset[str]:
         views = self._repository.view_branches(snapshot, list(snapshot.branches))

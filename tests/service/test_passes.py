@@ -129,10 +129,10 @@ def test_requests_are_counted_as_the_services_count_them_retries_included(rig, t
 
 def test_a_pass_parses_only_the_files_that_changed(rig, time, monkeypatch):
     add_pools(rig, ["web", "api", "db"])
-    parsed, parse = set(), loader.read_pool_file
+    parsed, parse = set(), loader.PoolFile
     monkeypatch.setattr(
         loader,
-        "read_pool_file",
+        "PoolFile",
         lambda path, content: parsed.add((time.elapsed, Path(path).stem)) or parse(path, content),
     )
     time.at(130, lambda: rig.merge("api", policy="enforce"))

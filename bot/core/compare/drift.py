@@ -75,7 +75,7 @@ def compare_fields(
 
 
 def stale_nodes(name: str, git: Value, group: Group) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
-    """The nodes whose value Git doesn't name, and the starting or running ones whose value the cloud didn't give."""
+    """The nodes whose value Git doesn't name, and the live ones whose value the cloud didn't give."""
     field = field_named(name)
     if not field.replaces_nodes:
         return (), ()

@@ -165,7 +165,7 @@ class ImageProposals:
     def _proposal(
         self, snapshot: Snapshot, topic: str, offers: Sequence[_Offer], files: Mapping[str, bytes]
     ) -> Proposal:
-        """Forecasts cost requests, so a pull request notes their basis, and keeps its text while that stands."""
+        """Forecasts cost requests, so a pull request keeps its text for as long as their basis stands."""
         names = {each.entry.pool.stage for each in offers}
         stages = [stage for stage in self._decisions.catalog.settings.stages if stage.name in names]
         releases = {each: each for offer in offers for each in offer.digests}

@@ -129,11 +129,11 @@ def test_requests_are_counted_as_the_services_count_them_retries_included(rig, t
 
 def test_a_pass_parses_only_the_files_that_changed(rig, time, monkeypatch):
     add_pools(rig, ["web", "api", "db"])
-    parsed, parse = set(), loader.PoolFile
+    parsed, parse = set(), loader.PoolFile.__init__
     monkeypatch.setattr(
-        loader,
-        "PoolFile",
-        lambda path, content: parsed.add((time.elapsed, Path(path).stem)) or parse(path, content),
+        loader.PoolFile,
+        "__init__",
+        lambda file, path, content: parsed.add((time.elapsed, Path(path).stem)) or parse(file, path, content),
     )
     time.at(130, lambda: rig.merge("api", policy="enforce"))
     assert serve(rig, time, 250, every=60) == [0, 60, 120, 180, 240]

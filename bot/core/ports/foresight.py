@@ -19,3 +19,9 @@ class Accounts(Protocol):
 class Blueprints(Protocol):
     def unlike_blueprint(self, group: Group, pool: Pool) -> str | None:
         """How the group differs from what `pool.blueprint` would create, to follow its name in a sentence."""
+
+
+@runtime_checkable
+class CreationChecks(Protocol):
+    def unchecked_creation(self, pool: Pool) -> str | None:
+        """What the spec names and a new group may not get, as no check can tell. In whole sentences."""

@@ -8,7 +8,7 @@ from bot.core.model.pool import Location, Pool
 from bot.core.model.providers import CREATE_AS, PROVIDERS, is_same_name
 from bot.core.observed.situation import SchedulesRequest, SideEffectsRequest, Situation
 from bot.core.ports.details import Schedules, SideEffects
-from bot.core.ports.foresight import Accounts, Blueprints
+from bot.core.ports.foresight import Accounts, Blueprints, CreationChecks
 from bot.engine.defects import defects_as_errors
 from bot.engine.wiring import Ports
 
@@ -56,3 +56,14 @@ def blueprint_note(ports: Ports, pool: Pool, group: Group) -> str | None:
     except PoolwardenError as error:
         return f"{only_to_create(key)}, and can't be compared with {group.name}: {error}"
     return unlike and f"{only_to_create(key)}. {group.name} {unlike}, and that isn't changed."
+
+
+def creation_note(ports: Ports, pool: Pool) -> str | None:
+    cloud = ports.cloud(pool.location.provider)
+    if pool.retire or not isinstance(cloud, CreationChecks):
+        return None
+    try:
+        with defects_as_errors():
+            return cloud.unchecked_creation(pool)
+    except PoolwardenError as error:
+        return f"Whether the new group would get all that the spec names can't be told: {error}"

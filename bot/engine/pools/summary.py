@@ -23,7 +23,7 @@ from bot.core.rollout.build_job import model_of
 from bot.core.text import listed
 from bot.core.values import Value
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
-from bot.engine.pools.details import blueprint_note, name_note, with_callers_account
+from bot.engine.pools.details import blueprint_note, creation_note, name_note, with_callers_account
 from bot.engine.pools.gates import gate_note
 from bot.engine.pools.observer import Observer
 from bot.engine.wiring import Options, Ports
@@ -119,6 +119,8 @@ def with_forecast(ports: Ports, observer: Observer, entry: PoolEntry, outcome: P
         outcome = replace(outcome, notes=(*outcome.notes, *filter(None, notes)))
     if entry.decision.status not in (Status.PENDING, Status.ROLLING):
         return outcome
+    if not situation.binding.groups and (note := creation_note(ports, entry.pool)):
+        outcome = replace(outcome, notes=(*outcome.notes, note))
     if (situation.gates or entry.decision.waiting) and (note := gate_note(ports, situation)):
         outcome = replace(outcome, notes=(*outcome.notes, note))
     return replace(outcome, forecast=_if_applied(observer, situation))

@@ -79,12 +79,27 @@ def successor_objections(
 
 
 def creation_objections(cluster: AksCluster, body: Json, wanted: str) -> Iterator[str]:
-    """Only a pool can be asked for the latest image. With none of that family, another shows as drift."""
-    for profile in dig(body, "properties", "agentPoolProfiles") or ():
-        if family_of(dig_lower(profile, "nodeImageVersion")) == family_of(wanted.lower()):
-            if not same(IMAGE, wanted, latest := cluster.latest_image(profile["name"])):
-                yield _not_latest("A new pool is built from", latest, wanted)
-            return
+    """With no pool of that family there are none, and a plan gives `unchecked_image` instead."""
+    neighbour = _pool_of_family(body, wanted)
+    if neighbour and not same(IMAGE, wanted, latest := cluster.latest_image(neighbour)):
+        yield _not_latest("A new pool is built from", latest, wanted)
+
+
+def unchecked_image(body: Json, wanted: str) -> str | None:
+    if _pool_of_family(body, wanted):
+        return None
+    return (
+        f"image can't be checked beforehand, as cluster {body['name']} has no pool of its family. The nodes "
+        f"will boot from AKS's latest node image. If that isn't {wanted}, the difference shows as drift."
+    )
+
+
+def _pool_of_family(cluster: Json, image: str) -> str | None:
+    """Only a pool can be asked for the latest image."""
+    for profile in dig(cluster, "properties", "agentPoolProfiles") or ():
+        if family_of(dig_lower(profile, "nodeImageVersion")) == family_of(image.lower()):
+            return str(profile["name"])
+    return None
 
 
 def node_image_source(group: Group, image: str) -> ImageSource:

@@ -11,6 +11,7 @@ from bot.clouds.azure.agent_pool_images import (
     node_image_releases,
     node_image_source,
     successor_objections,
+    unchecked_image,
     upgrade_objections,
     wanted_image,
 )
@@ -134,6 +135,11 @@ class AgentPoolCloud:
             objections += self._inheritance(step.like, step.model, properties, _named(step)).objections()
         objections += self._objections(cluster, properties, properties["count"], step.like)
         return objections or self._image_objections(step, properties, cluster)
+
+    def unchecked_creation(self, pool: Pool) -> str | None:
+        if IMAGE not in pool.extra:
+            return None
+        return unchecked_image(AksCluster(self._clients, pool.location).read(), pool.extra[IMAGE])
 
     def side_effects(self, group: Group, model: UpdateModel) -> Sequence[str]:
         details: AgentPoolDetails = group.native

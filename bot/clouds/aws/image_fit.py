@@ -33,7 +33,7 @@ def pinned_image(source: Source) -> str | None:
 def fit(api: Api, source: Source, image: str | None) -> Fit:
     """No edits if the template gives that image, by id or by alias."""
     spelled, result = source.data.get(IMAGE_ID, ""), Fit()
-    if image is None or image == (present := parameters.resolve(api, [spelled]).get(spelled)):
+    if image is None or image == (present := _meant(api, spelled)):
         return result
     result.edits[IMAGE_ID] = image
     if spelled.startswith(parameters.ALIAS_PREFIX):
@@ -131,3 +131,8 @@ def deprecation(api: Api, image: str | None, now: float, release: str | None = N
         f"Image {release or image} has been deprecated since {ami['DeprecationTime'][:10]}. It still "
         "launches, but its owner may remove it; set `image` to a newer one."
     ]
+
+
+def _meant(api: Api, spelled: str) -> str | None:
+    image = parameters.resolve(api, [spelled])[spelled]
+    return image if isinstance(image, str) else None

@@ -1,15 +1,16 @@
 """The image that a group launches. It is read only for the queries that ask for it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from bot.clouds.aws import parameters
 from bot.clouds.aws.asg_description import PartialGroup
 from bot.clouds.aws.sessions import Api
-from bot.clouds.aws.templates import TemplateRef, VersionSummary
+from bot.clouds.aws.templates import TemplateRef, VersionSummary, missing_template
+from bot.clouds.group_image import Unknown, without_images
 from bot.core.model.fields import IMAGE
 from bot.core.model.group import POOL_TAG, Group
 from bot.core.ports.cloud import Query
+from bot.core.text import listed
 
 
 def asked_for(queries: Sequence[Query], tags: Mapping[str, Mapping[str, str]]) -> set[str]:
@@ -24,24 +25,51 @@ def launched_images(
     partials: Sequence[PartialGroup],
     templates: Mapping[TemplateRef, VersionSummary],
     configured: Mapping[str, str | None],
-) -> dict[str, str | None]:
-    """By group. None if part of it can't be read, or its types boot different images."""
+) -> dict[str, str | Unknown]:
+    """By group. Unknown if part of it can't be read, or its types boot different images."""
+    spelled = {partial.group.name: _spellings(partial, templates, configured) for partial in partials}
+    meant = parameters.resolve(
+        api, (image for images in spelled.values() for image in images if isinstance(image, str))
+    )
 
-    def spellings(partial: PartialGroup) -> list[str]:
-        if partial.configuration:
-            return [configured.get(partial.configuration) or ""]
-        held = (templates[ref].image if ref in templates else None for ref in partial.launches_from)
-        # AWS doesn't say whether an ordinary launch honours an override's image, so both must agree.
-        return [*(image or "" for image in held), *partial.override_images]
+    def agreed(spellings: Sequence[str | Unknown]) -> str | Unknown:
+        images = [meant[each] if isinstance(each, str) else each for each in spellings]
+        if reasons := [each.why for each in images if isinstance(each, Unknown)]:
+            return Unknown(min(reasons))  # The same one, in whatever order AWS lists the overrides.
+        if len(set(images)) == 1:
+            return images[0]
+        return Unknown(
+            f"The group's launch template and overrides boot different images "
+            f"({listed(sorted(set(map(str, spellings))))}). Give them all one, or remove image from the spec."
+        )
 
-    spelled = {partial.group.name: spellings(partial) for partial in partials}
-    meant = parameters.resolve(api, (image for images in spelled.values() for image in images))
-    resolved = {name: {meant.get(image) for image in images} for name, images in spelled.items()}
-    return {name: images.pop() if len(images) == 1 else None for name, images in resolved.items()}
+    return {name: agreed(spellings) for name, spellings in spelled.items()}
+
+
+def _spellings(
+    partial: PartialGroup,
+    templates: Mapping[TemplateRef, VersionSummary],
+    configured: Mapping[str, str | None],
+) -> list[str | Unknown]:
+    """Each ImageId that the group may launch, as it is written."""
+
+    def held(ref: TemplateRef) -> str | Unknown:
+        if ref not in templates:
+            return Unknown(missing_template(ref))
+        return templates[ref].image or Unknown(
+            f"Version {ref.version} of launch template {ref.template} names no image. "
+            "Use a version that does, or remove image from the spec."
+        )
+
+    if name := partial.configuration:
+        gone = f"Launch configuration {name} is gone, or names no image. Give the group a launch template."
+        return [configured.get(name) or Unknown(gone)]
+    if not partial.launches_from and not partial.override_images:
+        return [Unknown("The group has no launch template or launch configuration. Give it a template.")]
+    # AWS doesn't say whether an ordinary launch honours an override's image, so both must agree.
+    return [*map(held, partial.launches_from), *partial.override_images]
 
 
 def as_asked(group: Group, query: Query) -> Group:
     """Without the image, if that was read only for another query."""
-    if IMAGE in query.fields or IMAGE not in group.extra:
-        return group
-    return replace(group, extra={}, nodes=tuple(replace(node, extra={}) for node in group.nodes))
+    return group if IMAGE in query.fields or IMAGE not in group.extra else without_images(group)

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bot.clouds import group_image
 from bot.clouds.aws import amis, eks_settings, image_reading, origins, reading, traits
 from bot.clouds.aws.bulk import concurrently
 from bot.clouds.aws.sessions import Api, Json
 from bot.clouds.aws.templates import VersionSummary, summarise
+from bot.clouds.group_image import Unknown
 from bot.core.errors import Conflict
 from bot.core.model.fields import IMAGE
 from bot.core.model.group import Group, Node, Operation
@@ -14,6 +16,10 @@ from bot.core.model.pool import Location
 from bot.core.ports.cloud import Query
 
 _INHERITED_REFUSALS = (Operation.GROW, Operation.REMOVE_NODES)
+_NO_RELEASE = Unknown(
+    "EKS gives no release version for the node group. It is read again in the next pass. "
+    "If that lasts, check the node group's health in EKS, or remove image from the spec."
+)
 
 
 def read_cluster(api: Api, location: Location, queries: Sequence[Query] = ()) -> list[Group]:
@@ -46,14 +52,16 @@ def read_cluster(api: Api, location: Location, queries: Sequence[Query] = ()) ->
     return list(map(complete, described))
 
 
-def _with_image(group: Group, launched: str | None) -> Group:
+def _with_image(group: Group, launched: str | Unknown | None) -> Group:
     """`launched` is the AMI in EKS's own template for the group. A node on another keeps that AMI's id."""
     image = group.settings.get("releaseVersion")
-    if not image or amis.is_id(image):
+    if not image:
+        return group_image.with_image(group, _NO_RELEASE)
+    if amis.is_id(image):
         return replace(group, extra={IMAGE: image})
 
     def as_release(node: Node) -> Node:
-        booted = node.extra.get(IMAGE) if launched else None
+        booted = node.extra.get(IMAGE) if isinstance(launched, str) else None
         return replace(node, extra={IMAGE: image if booted and booted == launched else booted})
 
     return replace(group, extra={IMAGE: image}, nodes=tuple(map(as_release, group.nodes)))

@@ -1,12 +1,13 @@
 """SSM parameters that name images. Nothing is decrypted, and no other value is passed on or quoted."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 from bot.clouds.aws import amis
 from bot.clouds.aws.bulk import batches, merged
 from bot.clouds.aws.sessions import Api
-from bot.core.errors import PoolwardenError, TemporaryError
+from bot.clouds.group_image import Unknown
+from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 
 ALIAS_PREFIX: Final = "resolve:ssm:"
 _NAMES_AT_ONCE: Final = 10
@@ -24,20 +25,42 @@ def read(api: Api, names: list[str]) -> dict[str, str]:
     return {name: values[name.lstrip("/")].strip() for name in names if name.lstrip("/") in values}
 
 
-def resolve(api: Api, images: Iterable[str]) -> dict[str, str]:
-    """The AMI that each of these ImageIds means now. An alias that can't be read is left out."""
+def resolve(api: Api, images: Iterable[str]) -> dict[str, str | Unknown]:
+    """The AMI that each of these ImageIds means now."""
 
-    def attempt(names: list[str]) -> dict[str, str]:
+    def attempt(names: list[str]) -> Mapping[str, str | PoolwardenError]:
         try:
             return read(api, names)
         except PoolwardenError as error:
             if len(names) == 1 or isinstance(error, TemporaryError):
-                return {}
+                return dict.fromkeys(names, error)
         # One name that is denied or malformed fails the call for all the others.
         return {name: value for each in names for name, value in attempt([each]).items()}
+
+    def meant(image: str) -> str | Unknown:
+        if image.startswith(ALIAS_PREFIX):
+            return _ami_in(image, values.get(image.removeprefix(ALIAS_PREFIX)))
+        if amis.is_id(image):
+            return image
+        return Unknown(f"The group launches {image}, which is no AMI id or SSM alias. Give it one of those.")
 
     spelled = set(images)
     names = (image.removeprefix(ALIAS_PREFIX) for image in spelled if image.startswith(ALIAS_PREFIX))
     values = merged(attempt, batches(names, _NAMES_AT_ONCE))
-    meant = {image: values.get(image.removeprefix(ALIAS_PREFIX), image) for image in spelled}
-    return {image: ami for image, ami in meant.items() if amis.is_id(ami)}
+    return {image: meant(image) for image in spelled}
+
+
+def _ami_in(alias: str, answer: str | PoolwardenError | None) -> str | Unknown:
+    if isinstance(answer, str) and amis.is_id(answer):
+        return answer
+    if answer is None:
+        why = "names no parameter in this region and account. Create the parameter, or correct the alias."
+    elif isinstance(answer, str):
+        why = "names a parameter that holds no AMI id. Make it a plain String that holds one."
+    elif isinstance(answer, AccessDenied):
+        why = f"can't be read. {answer}"  # A denial is in poolwarden's words, and names the permission.
+    elif isinstance(answer, TemporaryError):
+        why = "can't be read for now, as SSM is busy or doesn't answer. It is tried again in the next pass."
+    else:
+        why = "can't be read, as ssm:GetParameters fails for it. Check the parameter's name and version."
+    return Unknown(f"The alias {alias} {why}")

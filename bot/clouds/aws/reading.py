@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from bot.clouds import group_image
 from bot.clouds.aws import image_reading, origins, traits
 from bot.clouds.aws.asg_description import PartialGroup, to_partial_group
 from bot.clouds.aws.bulk import batches, merged
@@ -113,7 +114,7 @@ def complete_groups(
         if group.name in outdated:
             group = replace(group, outdated=outdated[group.name])
         if group.name in images:
-            group = replace(group, extra={IMAGE: images[group.name]})
+            group = group_image.with_image(group, images[group.name])
         if partial.template:
             group = _with_template(group, templates.get(group.name))
         elif partial.configuration and partial.configuration in configurations:

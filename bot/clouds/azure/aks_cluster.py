@@ -20,12 +20,17 @@ from bot.clouds.azure.node_images import booted_from
 from bot.clouds.azure.ownership import agent_pool_name
 from bot.clouds.azure.scale_set_model import profile_of
 from bot.clouds.azure.writer import ResourceWriter
+from bot.clouds.group_image import Unknown
 from bot.core.errors import PoolwardenError, TemporaryError
 from bot.core.model.group import Group
 from bot.core.model.pool import Location
 from bot.core.ports.cloud import BeforeWrite
 
 CLUSTERS: Final = "Microsoft.ContainerService/managedClusters"
+_NO_NODE_IMAGE: Final = Unknown(
+    "AKS gives no node image version for the agent pool. It is read again in the next pass. "
+    "If that lasts, check the pool's state in AKS, or remove image from the spec."
+)
 
 
 def list_clusters(clients: Clients, scope: Scope) -> list[Json]:
@@ -173,7 +178,7 @@ def _with_node_images(group: Group, pool: Json, backing: Backing) -> Group:
     image = dig(pool, "properties", "nodeImageVersion") or None
     model = ImageReference.of(profile_of(backing.sets[0])) if len(backing.sets) == 1 else None
     booted = {one.node.id: booted_from(one.image, model, image) for one in backing.machines}
-    return with_images(group, image, booted)
+    return with_images(group, image or _NO_NODE_IMAGE, booted)
 
 
 def _as_pool(cluster: Json, profile: Json) -> Json:

@@ -112,6 +112,12 @@ def error_for(response: HttpResponse) -> PoolwardenError:
     return Refused(f"{reason}.")
 
 
+def denied_action(error: PoolwardenError) -> str | None:
+    """The action that `error_for` said to grant, without Azure's own words."""
+    match = re.match(r"Azure denied access\. Grant (.+?)\. ", str(error))
+    return match[1] if match else None
+
+
 def _error_in(response: HttpResponse) -> Any:
     """AKS sends some errors without the usual wrapper."""
     try:

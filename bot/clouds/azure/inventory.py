@@ -101,7 +101,7 @@ def read_groups(
         if set_id not in imaged:
             return read
         booted = {one.node.id: str(image) for one in members if (image := one.image)}
-        return with_images(read, images.get(set_id), booted)
+        return with_images(read, images[set_id], booted)
 
     return {set_id: try_read(group, set_id) for set_id in by_id}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from bot.clouds.azure.bodies import Json, Scope
 from bot.clouds.azure.bulk import read_each, try_read, unwrap
 from bot.clouds.azure.clients import Clients
-from bot.clouds.azure.failures import NoSuchScope, NotFound
+from bot.clouds.azure.failures import NoSuchScope, NotFound, denied_action
 from bot.clouds.azure.image_catalog import (
     Family,
     Place,
@@ -20,29 +20,57 @@ from bot.clouds.azure.image_reference import ImageKind, ImageReference, rank_of
 from bot.clouds.azure.preflight import Preflight
 from bot.clouds.azure.scale_set_group import ScaleSetDetails
 from bot.clouds.azure.scale_set_model import placement_of, profile_of
-from bot.core.errors import PoolwardenError
+from bot.clouds.group_image import Unknown
+from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 from bot.core.model.group import Group
 from bot.core.model.images import Image, ImageSource, Releases
 
+_NO_IMAGE = Unknown(
+    "The scale set has no VM profile that names a marketplace, gallery or managed image. "
+    "Give it one, or remove image from the spec."
+)
 
-def model_images(clients: Clients, scale_sets: Iterable[Json]) -> dict[str, str | None]:
-    """By each set's id, the exact image of a node launched now. None where that can't be found out."""
+
+def model_images(clients: Clients, scale_sets: Iterable[Json]) -> dict[str, str | Unknown]:
+    """By each set's id, the exact image of a node launched now."""
+    bodies = {body["id"]: body for body in scale_sets}
     named = {
-        body["id"]: (image, _place_of(body))
-        for body in scale_sets
+        set_id: (image, _place_of(body))
+        for set_id, body in bodies.items()
         if (image := ImageReference.of(profile_of(body))) and "location" in body
     }
     aliased = (Family.of(image, place) for image, place in named.values() if image.is_alias)
     listings = read_each(lambda family: list_versions(clients, family), aliased)
 
-    def exact(image: ImageReference, place: Place) -> str | None:
+    def exact(image: ImageReference, place: Place) -> str | Unknown:
         if not image.is_alias:
             return str(image)
         versions = listings[Family.of(image, place)]
-        latest = latest_of(versions, place.region) if isinstance(versions, list) else None
-        return str(image.at(latest)) if latest else None
+        if isinstance(versions, PoolwardenError):
+            return Unknown(f"The alias {image} {_why_unlisted(versions)}")
+        if latest := latest_of(versions, place.region):
+            return str(image.at(latest))
+        return Unknown(
+            f"The alias {image} has no version that can be the latest in {place.region}. "
+            "Publish one there, or give the scale set another image."
+        )
 
-    return {set_id: exact(*each) for set_id, each in named.items()}
+    return {set_id: exact(*named[set_id]) if set_id in named else _NO_IMAGE for set_id in bodies}
+
+
+def _why_unlisted(error: PoolwardenError) -> str:
+    """Azure's own message is left out, as it may hold a time or a request's id."""
+    if action := denied_action(error):
+        return f"can't be read. Grant {action} to the identity that poolwarden runs as."
+    if isinstance(error, AccessDenied):
+        return "can't be read, as Azure rejects the credentials. Renew them, and check the image's tenant."
+    if isinstance(error, TemporaryError):
+        return (
+            "can't be read for now, as Azure is busy or doesn't answer. It is tried again in the next pass."
+        )
+    if isinstance(error, NotFound | NoSuchScope):
+        return "names an image that doesn't exist. Publish it, or give the scale set another image."
+    return "can't be read, as listing its versions fails. Check the scale set's image reference."
 
 
 def gives(clients: Clients, scale_set: Json, image: ImageReference) -> bool:

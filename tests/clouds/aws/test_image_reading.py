@@ -50,6 +50,43 @@ def test_an_alias_that_gives_no_image_is_unknown_and_spoils_no_other(imaged):
     seen = imaged.asg.observe([query(name, fields=["image"]) for name in names])
     images = {asked.pool: found.named[asked.pool].extra["image"] for asked, found in seen.items()}
     assert images == dict.fromkeys(names) | {"fine": NEW}
+    why = {asked.pool: found.named[asked.pool].unknown.get("image") for asked, found in seen.items()}
+    assert why.pop("fine") is None
+    assert all(f"resolve:ssm:/{name} " in text and "planted" not in text for name, text in why.items())
+    assert "denied ssm:GetParameters" in why["denied"]
+    assert "names no parameter" in why["missing"]
+    assert all("holds no AMI id" in why[name] for name in ("secure", "text"))
+
+
+def test_every_temporary_failure_of_an_alias_reads_the_same(imaged):
+    imaged.aws.add_asg("web", count=0, image=IMAGE_ALIAS)
+    reasons = set()
+    for status in (429, 500, 503):
+        imaged.network.faults.inject(status, operation="GetParameters", times=None)
+        reasons.add(imaged.group().unknown["image"])
+        imaged.network.faults.clear()
+    [why] = reasons
+    assert IMAGE_ALIAS in why
+    assert "tried again" in why
+    assert imaged.group().unknown == {}
+
+
+def test_a_template_that_gives_no_image_is_named_only_to_the_query_that_asks(imaged):
+    web = imaged.aws.add_asg("web", count=0, version="$Latest")
+    web.template.add_version(ImageId=None)
+    assert f"{web.template.id} names no image" in imaged.group().unknown["image"]
+    imaged.region.templates.clear()
+    asks, other = query("web", fields=["image"]), query("web")
+    seen = imaged.asg.observe([asks, other])
+    assert f"{web.template.id} has no version $Latest, or is gone" in seen[asks].named["web"].unknown["image"]
+    assert seen[other].named["web"].unknown == {}
+
+
+def test_a_node_group_without_a_release_version_says_so(imaged):
+    imaged.aws.add_node_group("web", count=0).settings["releaseVersion"] = ""
+    group = imaged.group("web", CLUSTER)
+    assert group.extra == {"image": None}
+    assert "EKS gives no release version" in group.unknown["image"]
 
 
 @pytest.mark.parametrize("by_template", [False, True])
@@ -58,7 +95,9 @@ def test_overrides_must_agree_on_the_image(imaged, by_template, own, image):
     web = imaged.aws.add_asg("web", **KINDS["mixed"])
     specification = {"LaunchTemplateId": imaged.aws.add_template("own", image=own).id, "Version": "1"}
     web.overrides[1] |= {"LaunchTemplateSpecification": specification} if by_template else {"ImageId": own}
-    assert imaged.group().extra == {"image": image}
+    group = imaged.group()
+    assert group.extra == {"image": image}
+    assert ("boot different images" in group.unknown.get("image", "")) == (image is None)
 
 
 @pytest.mark.parametrize(("location", "image"), [(HERE, OLD), (CLUSTER, RELEASES[0])], ids=["asg", "eks"])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.clouds.azure.scale_set_images import model_images
 from bot.core.errors import AccessDenied, PoolwardenError
 from bot.core.model.images import ImageUpdates
 from bot.core.model.steps import Resize
@@ -74,12 +75,39 @@ def test_an_alias_that_cannot_be_resolved_is_unknown(imaged):
     imaged.azure.denied.add(LIST_MARKETPLACE)
     group = imaged.group()
     assert images_of(group) == (None, [IMAGES[2]])
+    assert f"{LATEST} can't be read. Grant {LIST_MARKETPLACE} to" in group.unknown["image"]
+    asks, other = query("web", fields=["image"]), query("web")
+    assert imaged.scale_sets.observe([asks, other])[other].named["web"].unknown == {}
     with pytest.raises(AccessDenied, match=LIST_MARKETPLACE):
         imaged.scale_sets.preflight(group, to_image(IMAGES[0]), 1)
     imaged.azure.denied.clear()
     for image in IMAGES:
         imaged.azure.images.find(image).deprecation = "Deprecated"
     assert images_of(imaged.group()) == (None, [IMAGES[2]])
+    assert "no version that can be the latest in westeurope" in imaged.group().unknown["image"]
+
+
+@pytest.mark.parametrize(
+    ("statuses", "cause"),
+    [((429, 500, 503), "tried again"), ((401,), "credentials"), ((404,), "doesn't exist"), ((400,), "fails")],
+)
+def test_each_kind_of_failure_of_an_alias_has_one_reason(imaged, statuses, cause):
+    imaged.azure.add_scale_set("web", count=0, image=LATEST)
+    assert imaged.group().unknown == {}
+    reasons = set()
+    for status in statuses:
+        imaged.network.faults.inject(status, operation="ListImageVersions", times=None)
+        reasons.add(imaged.group().unknown["image"])
+        imaged.network.faults.clear()
+        imaged.clock.advance(600)
+    [why] = reasons
+    assert LATEST in why
+    assert cause in why
+
+
+def test_a_model_without_an_image_says_so():
+    [unknown] = model_images(None, [{"id": "web", "location": "westeurope", "properties": {}}]).values()
+    assert "has no VM profile that names" in unknown.why
 
 
 def test_images_cost_one_request_for_each_alias_and_only_when_asked_for(bench):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bot.clouds.azure.aks_cluster import AksCluster
 from bot.clouds.azure.image_reference import ImageReference
 from bot.clouds.azure.node_images import booted_from, on_architecture
 from bot.core.errors import PoolwardenError, Refused, TemporaryError
@@ -15,6 +16,7 @@ from bot.sandbox.azure.images import NODE_IMAGES, WINDOWS_NODE_IMAGE, node_image
 from bot.sandbox.azure.service import AKS_LOCATION
 from tests.support.authors import DANA, SAM, answer, asking, said
 from tests.support.azure import ARM, LARGE, SMALL, images_of, query, to_image
+from tests.support.kinds import AKS, creatable
 
 OLD, NEW, NEWEST = NODE_IMAGES
 NEW_ON_ARM = "AKSUbuntu-2204gen2arm64containerd-202512.18.0"
@@ -241,3 +243,25 @@ def test_only_whoever_asked_for_an_upgrade_is_named(imaged, web):
     with web.console(SAM, "cli"):
         web.tags["team"] = "a"
     assert answer(imaged, asking(imaged, AKS_LOCATION, "image", after=since)) is None
+
+
+def test_a_pool_without_a_node_image_version_says_so(imaged, web):
+    cluster = AksCluster(imaged.clients, AKS_LOCATION)
+    pools = cluster.pools()
+    del pools["web"]["properties"]["nodeImageVersion"]
+    group = cluster.groups(cluster.read(), pools, ["web"], ["web"])["web"]
+    assert group.extra == {"image": None}
+    assert "AKS gives no node image version" in group.unknown["image"]
+
+
+@pytest.mark.sweep
+def test_a_plan_notes_a_new_pool_whose_image_cannot_be_checked(rig):
+    place = creatable(AKS, rig)
+    rig.write_spec(AKS, "arm", **place, count=1, sku=ARM, image=NEW_ON_ARM)
+    rig.write_spec(AKS, "checked", **place, count=1, image=AKS.offer(rig.sandbox, NEWEST))
+    rig.write_spec(AKS, "plain", **place, count=1)
+    arm, checked, plain = map(rig.plan, ("arm", "checked", "plain"))
+    assert {arm.status, checked.status, plain.status} == {"pending"}
+    [note] = arm.notes
+    assert f"will boot from AKS's latest node image. If that isn't {NEW_ON_ARM}," in note
+    assert checked.notes == plain.notes == ()

@@ -1,0 +1,22 @@
+"""Puts on a group its image, or the reason why that can't be known."""
+
+from dataclasses import dataclass, replace
+
+from bot.core.model.fields import IMAGE
+from bot.core.model.group import Group
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    why: str
+    """Whole sentences with the way out. The same in every pass, so no cloud's own message is quoted."""
+
+
+def with_image(group: Group, image: str | Unknown) -> Group:
+    if isinstance(image, Unknown):
+        return replace(group, extra={IMAGE: None}, unknown={IMAGE: image.why})
+    return replace(group, extra={IMAGE: image})
+
+
+def without_images(group: Group) -> Group:
+    return replace(group, extra={}, unknown={}, nodes=tuple(replace(node, extra={}) for node in group.nodes))

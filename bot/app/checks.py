@@ -14,6 +14,7 @@ from bot.app.alerts import alert_channel
 from bot.app.arguments import remote_and_root
 from bot.app.branch_checks import bot_branches, judge_rules
 from bot.app.checkout import Checkout
+from bot.app.image_checks import judge_images
 from bot.app.workflow_files import workflow_problems
 from bot.app.working_specs import WorkingSpecs
 from bot.core.errors import AccessDenied, PoolwardenError
@@ -46,6 +47,9 @@ class CheckStatus(StrEnum):
     UNCHECKED = "unchecked"
 
 
+_STATUS_IF_FAILS = {True: CheckStatus.FAILED, False: CheckStatus.OK, None: CheckStatus.UNCHECKED}
+
+
 class CheckResult(NamedTuple):
     status: CheckStatus
     subject: str
@@ -70,6 +74,7 @@ def run_checks(target: str, root: str) -> Iterator[CheckResult]:
     yield from checks.forge(remote)
     yield from checks.rules(remote, root)
     yield from checks.clouds()
+    yield from checks.images()
     yield from checks.clusters()
     yield from checks.gates()
     yield from _notifications()
@@ -175,8 +180,7 @@ class Checks:
         except PoolwardenError as error:
             yield CheckResult(CheckStatus.UNCHECKED, "rules", f"They can't be read. {error}")
             return
-        statuses = {True: CheckStatus.FAILED, False: CheckStatus.OK, None: CheckStatus.UNCHECKED}
-        yield from (CheckResult(statuses[fails], "rules", text) for fails, text in findings)
+        yield from (CheckResult(_STATUS_IF_FAILS[fails], "rules", text) for fails, text in findings)
         if not any(finding.fails for finding in findings):
             names = listed([branch.name for branch in branches], len(branches))
             yield CheckResult(CheckStatus.OK, "rules", f"None that the forge shows stops the bot on {names}.")
@@ -207,6 +211,10 @@ class Checks:
                 "clouds",
                 f"Changing groups, which only a write can prove. It needs {' and '.join(roles)}.",
             )
+
+    def images(self) -> Iterator[CheckResult]:
+        for fails, subject, text in judge_images(self._pools, self._groups, self._adapters.cloud):
+            yield CheckResult(_STATUS_IF_FAILS[fails], subject, text)
 
     def clusters(self) -> Iterator[CheckResult]:
         for context in sorted({pool.context for pool in self._pools if pool.context}):

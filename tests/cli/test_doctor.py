@@ -1,6 +1,8 @@
 import pytest
 
+from bot.clouds.aws import parameters
 from bot.kube.review import NEEDED, missing_permissions
+from bot.sandbox.aws.resources import IMAGE_ALIAS
 from bot.sandbox.http import Response
 from tests.support import kinds
 from tests.support.apiserver import running_apiserver
@@ -32,6 +34,7 @@ def test_sound_access_passes_and_nothing_is_written(rig, run, clone, given):
     for said in ("4 valid pools", "dry run", "cluster prod: Listed 3 nodes", "deploy/roles/aws-write.json"):
         assert said in done.out
     assert "unchecked  cluster prod: Draining" in done.out
+    assert "image" not in done.out.replace(str(clone), "")
     assert rig.person.refs() == refs
     # An access review is a POST, which the sandbox doesn't know.
     assert {call.service for call in rig.sandbox.calls if call.write} == {"kube"}
@@ -71,6 +74,39 @@ def test_each_failure_is_reported_and_the_rest_still_checked(rig, run, clone, mo
     assert "none of the machines of pool uniform" in wrong_cluster
     assert "no context typo" in no_context
     assert "expired-token" not in done.out
+
+
+@pytest.mark.sweep
+def test_images_are_read_and_each_source_is_tried_once(rig, run, monkeypatch):
+    image, golden = kinds.ASG.images[0], {"ssm": "/golden/node"}
+    rig.sandbox.aws.publish_image("ami-0d", "golden-1", parameter=golden["ssm"])
+    for name, updates in (
+        ("api", golden),
+        ("web", golden),
+        ("lost", {"ssm": "/typo"}),
+        ("none", {"owner": "123456789012", "name": "typo-*"}),
+    ):
+        rig.adopt(kinds.ASG, name, nodes=0, bind=False, image=image, imageUpdates=updates)
+    rig.adopt(kinds.ASG, "alias", nodes=0, bind=False, image=image, group={"image": IMAGE_ALIAS})
+    rig.adopt(kinds.EKS, "eks", nodes=0, bind=False, image=kinds.EKS.images[0], imageUpdates=updates)
+    rig.write_spec(
+        kinds.ASG, "new", **kinds.creatable(kinds.ASG, rig), count=1, image=image, imageUpdates=golden
+    )
+    rig.sandbox.aws.region().parameters.denied.add(IMAGE_ALIAS.removeprefix("resolve:ssm:"))
+    asked, read = [], parameters.read
+    monkeypatch.setattr(parameters, "read", lambda api, names: asked.append(names) or read(api, names))
+
+    done = run("doctor", rig.person.folder)
+
+    alias, eks, lost, none = failures(done)
+    assert f"image of alias: It can't be known. The alias {IMAGE_ALIAS}" in alias
+    assert "ssm:GetParameters" in alias
+    assert "takes release versions" in eks
+    assert "/typo doesn't exist" in lost
+    assert "typo-* has no image to offer" in none
+    assert "imageUpdates of api, web: /golden/node offers 1 image." in done.out
+    assert "unchecked  imageUpdates of new" in done.out
+    assert asked.count([golden["ssm"]]) == 1
 
 
 def test_without_an_origin_the_clouds_are_still_checked(run, clone):

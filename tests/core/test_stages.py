@@ -129,6 +129,7 @@ def test_undoing_a_rollback_or_going_back_much_later_is_a_new_change(fleet):
 
 def test_going_back_past_a_fix_is_a_rollback_also_where_the_first_change_was_proved(fleet):
     fleet.prove("dev")
+    fleet.note("prod", status=PartStatus.WAITING)
     fleet.merge(dev="c", prod="c")
     assert fleet.changes[-1].pools["dev"].fields["sku"].before == ["a"]
     for back in ("a", "b"):
@@ -136,6 +137,13 @@ def test_going_back_past_a_fix_is_a_rollback_also_where_the_first_change_was_pro
         undoing.skus = dict(fleet.skus)
         undoing.merge(dev=back)
         assert ["c"] in undoing.changes[-1].pools["dev"].fields["sku"].undone
+
+
+def test_a_pool_that_only_observes_does_not_keep_the_others_on_an_old_way_back(fleet):
+    fleet.prove("dev")
+    fleet.note("prod", status=PartStatus.NOT_APPLIED)
+    fleet.merge(dev="c", prod="c")
+    assert [part.fields["sku"].before for part in fleet.changes[-1].pools.values()] == [["b"], ["a"]]
 
 
 def test_a_waiting_pool_keeps_its_stage_through_a_typo(fleet):

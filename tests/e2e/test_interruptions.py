@@ -88,7 +88,7 @@ def test_nodes_whose_subnet_one_read_misses_are_still_replaced(rig):
     rig.adopt(ASG, nodes=1)
     rig.merge(subnets=["subnet-0c3"])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bot.clouds.aws.reading.with_subnets", lambda api, groups: list(groups))
+        patch.setattr("bot.clouds.aws.reading.with_subnets", lambda api, groups, *_: list(groups))
         assert rig.step().status == "rolling"
     rig.settle()
     rig.assert_at_rest(count=1, subnets=["subnet-0c3"])

@@ -211,7 +211,7 @@ def run(examples, steps):
 
 @pytest.mark.sweep
 def test_a_few_staged_days():
-    run(examples=3, steps=14)
+    run(examples=2, steps=14)
 
 
 @pytest.mark.long

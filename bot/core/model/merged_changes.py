@@ -32,7 +32,7 @@ class PartStatus(StrEnum):
 @dataclass(frozen=True, slots=True)
 class FieldChange:
     before: Value
-    """The value to go back to: the last one that got through every stage."""
+    """The value to go back to: the last that it proved, of a change that neither failed nor still waits."""
     after: Value
     between: list[Value] = field(default_factory=list)
     """The values that Git gave it since `before`."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
 
-from bot.core.model.group import Group, Node, Operation
+from bot.core.model.group import Group, Health, Node, Operation
 from bot.core.model.steps import Remove
 from bot.core.observed import zones
 from bot.core.observed.marks import PAUSED, Marks
@@ -75,7 +75,9 @@ def _wait_for_reimaging(job: Job, group: Group) -> NextSteps:
 
 
 def _old_nodes(job: Job, group: Group, marks: Marks) -> list[Node]:
-    if job.stale or job.model or job.unreported or not job.aims or marks.rebalancing != PAUSED:
+    # A node that is still starting was launched to even out the zones, and mustn't call that off.
+    unsure = any(node.health is not Health.STARTING for node in job.unreported)
+    if job.stale or job.model or unsure or not job.aims or marks.rebalancing != PAUSED:
         return [node for node in group.present if node.id in job.stale]
     return zones.surplus_nodes(
         group, job.budget.target, job.readiness, set(job.intent.nodes_at_balancing or ())

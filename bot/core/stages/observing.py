@@ -28,7 +28,8 @@ def observed(order: Order, observations: Mapping[str, Observation]) -> MergedCha
         if order.statuses[name] in LEFT:
             proved = part.proved and order.statuses[name] is not PartStatus.TAKEN_BACK
             waits = name in observations and observations[name][1].waiting & order.due_fields(name)
-            unseen = PartStatus.UNSEEN if name in observations else part.status
+            is_known = name in observations or not order.due_fields(name)
+            unseen = PartStatus.UNSEEN if is_known else part.status
             status = PartStatus.WAITING if waits else unseen
             pools[name] = replace(part, serving_since=None, proved=proved, status=status)
         elif name in observations and (part.status not in _ENDED or order.is_watched(name)):

@@ -6,7 +6,7 @@ from typing import Final
 
 from bot.core.model.catalog import Catalog
 from bot.core.model.fields import field_named, is_setting, same
-from bot.core.model.merged_changes import FieldChange, MergedChange, Part
+from bot.core.model.merged_changes import FieldChange, MergedChange, Part, PartStatus
 from bot.core.model.pool import Pool
 from bot.core.model.state import Origin, Record
 from bot.core.values import Value
@@ -72,24 +72,27 @@ def with_commit(
 
     Without `outcomes_known`, each earlier change is taken to have gone through.
     """
-    kept, carried, mended, pull = [], set(), dict[str, Part](), new.pull
+    kept: list[MergedChange] = []
+    joining: list[MergedChange] = []
     for change in changes:
         found = _mended(change, catalog)
-        rest = {name: part for name, part in change.pools.items() if name not in found}
-        kept.append(replace(change, pools=rest))
+        kept.append(
+            replace(change, pools={name: part for name, part in change.pools.items() if name not in found})
+        )
         if changed := {name: part for name, part in found.items() if part.fields}:
-            mended, pull = changed | mended, pull or change.pull
-            carried.add(change.commit)
-    new = replace(new, pools=mended | new.pools, pull=pull)
+            new = replace(new, pools=changed | new.pools, pull=new.pull or change.pull)
+            joining.append(change)
     result = with_change(kept, new, outcomes_known=outcomes_known)
+    return [each for each in _joined(result, {each.commit for each in joining}, new.commit) if each.pools]
+
+
+def _joined(changes: Sequence[MergedChange], commits: set[str], into: str) -> list[MergedChange]:
     parts: dict[str, Part] = {}
-    for change in (each for each in result if each.commit in {*carried, new.commit}):
-        for name, part in change.pools.items():
+    for change in changes:
+        for name, part in change.pools.items() if change.commit in {*commits, into} else ():
             parts[name] = replace(part, fields=parts[name].fields | part.fields) if name in parts else part
-    others = (
-        each for each in result if each.pools and (each.commit == new.commit or each.commit not in carried)
-    )
-    return [replace(each, pools=parts) if each.commit == new.commit else each for each in others]
+    others = (each for each in changes if each.commit == into or each.commit not in commits)
+    return [replace(each, pools=parts) if each.commit == into else each for each in others]
 
 
 def _mended(change: MergedChange, catalog: Catalog) -> dict[str, Part]:
@@ -120,21 +123,15 @@ def with_change(
     result, pools = [], dict(new.pools)
     for change in changes:
         parts = dict(change.pools)
-        went_through = not outcomes_known or all(_went_through(part) for part in parts.values())
+        is_stopped = any(part.failure or part.status == PartStatus.WAITING for part in parts.values())
         for name in pools.keys() & parts.keys():
-            last, fields = parts[name], dict(pools[name].fields)
-            is_recent = new.seen_at - change.seen_at <= REMEMBERED_FOR or not last.finished
-            passed = [
-                field for field in fields.keys() & last.fields.keys() if not last.fields[field].superseded
-            ]
-            for field in passed:
-                fields[field] = _following(
-                    field, fields[field], last, recent=is_recent, went_through=went_through
-                )
-            superseded = {field: replace(last.fields[field], superseded=True) for field in passed}
-            pools[name], parts[name] = (
-                replace(pools[name], fields=fields),
-                replace(last, fields=last.fields | superseded),
+            last = parts[name]
+            pools[name], parts[name] = _passed_on(
+                pools[name],
+                last,
+                recent=new.seen_at - change.seen_at <= REMEMBERED_FOR or not last.finished,
+                went_through=not outcomes_known
+                or (last.finished and not is_stopped and not _is_unproved(last)),
             )
         result.append(replace(change, pools=parts))
     if any(change.commit == new.commit for change in result):
@@ -144,8 +141,18 @@ def with_change(
     return [*result, replace(new, pools=pools)] if pools else result
 
 
-def _went_through(part: Part) -> bool:
-    return part.finished and not part.failure and (part.proved or not part.touched)
+def _is_unproved(part: Part) -> bool:
+    return part.status not in (PartStatus.DONE, PartStatus.EMPTY) and not part.proved
+
+
+def _passed_on(new: Part, last: Part, *, recent: bool, went_through: bool) -> tuple[Part, Part]:
+    shared = [name for name in new.fields if name in last.fields and not last.fields[name].superseded]
+    following = {
+        name: _following(name, new.fields[name], last, recent=recent, went_through=went_through)
+        for name in shared
+    }
+    superseded = {name: replace(last.fields[name], superseded=True) for name in shared}
+    return replace(new, fields=new.fields | following), replace(last, fields=last.fields | superseded)
 
 
 def _following(field: str, new: FieldChange, last: Part, *, recent: bool, went_through: bool) -> FieldChange:

@@ -265,6 +265,14 @@ def test_a_namesake_in_another_place_is_not_the_pools(tree):
     assert len(tree.check(plan(change(ASG, None, {"name": "web"})), "--pool=u*")) == 1
 
 
+def test_select_checks_only_the_pools_with_that_label(tree):
+    tree.spec("count: 3", "labels: {env: prod}")
+    tree.spec("count: 3", "labels: {env: dev}", name="db")
+    assert (len(tree.check(RESIZED, "--select=env=prod")), tree.check(RESIZED, "--select=env=dev")) == (1, [])
+    assert "No pool has env=prd" in tree.run("check", RESIZED, "--select=env=prd")
+    assert tree.code == 1
+
+
 def test_a_pool_with_no_cloud_name_is_found_by_its_tag(tree):
     tree.spec("count: 3")
     for owner, conflicts in (("fleet", 1), ("someone-else", 0)):

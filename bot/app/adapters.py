@@ -26,13 +26,10 @@ from bot.core.ports.factory import CloudFactory
 from bot.core.ports.gates import Gates
 from bot.core.ports.requests import OnRequest, ignore_request
 from bot.core.ports.wording import Progress
-from bot.engine.reconcile import Pass, fetch_base
 from bot.engine.wiring import OperatorPorts, Options, Ports, with_globs_expanded
 from bot.forge.access import forge_access
 from bot.repo.repository import GitRepository
 from bot.repo.signing import KEY_VARIABLE, SigningKey
-from bot.report.operator import MarkdownWording
-from bot.report.pull_requests import PullRequestWording
 from bot.specs.loader import YamlSpecs
 
 
@@ -128,6 +125,11 @@ def reconciler(
     adapters: Adapters, remote: str, root: str
 ) -> Iterator[Callable[[Options, Progress], Outcome]]:
     """Gives a function that runs one pass."""
+    # `plan` needs none of these.
+    from bot.engine.reconcile import Pass, fetch_base
+    from bot.report.operator import MarkdownWording
+    from bot.report.pull_requests import PullRequestWording
+
     access = forge_access(remote, os.environ, adapters.on_request)
     with ExitStack() as stack:
         repository = stack.enter_context(

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from bot.app.adapters import SystemClock, cache_folder
 from bot.app.arguments import clean_root, root_folder
 from bot.core.errors import PoolwardenError
 from bot.repo.process import run_git
 from bot.repo.remote import locate_clone
-from bot.repo.repository import GitRepository
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +35,10 @@ class Checkout:
 
     def default_owner(self) -> str:
         """As `reconcile` has it. A clone with no origin is taken to be named after its folder."""
+        # Slow to import, and `validate` needs neither.
+        from bot.app.adapters import SystemClock, cache_folder
+        from bot.repo.repository import GitRepository
+
         remote, cache = self.origin or str(self.top), cache_folder(os.environ)
         with closing(
             GitRepository(remote, root=self.root, clock=SystemClock(), cache_dir=cache)

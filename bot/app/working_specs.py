@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from bot.app.checkout import Checkout
 from bot.core.errors import PoolwardenError
@@ -9,10 +10,12 @@ from bot.core.ports.specs import Specs, Tree
 from bot.core.text import listed
 from bot.repo.clone import tree_in_clone
 from bot.repo.pending_tree import PendingTree
-from bot.repo.view import RemoteView
 from bot.specs.files import yaml_files
 from bot.specs.loader import SETTINGS_FILES
 from bot.specs.worktree import WorkTree
+
+if TYPE_CHECKING:
+    from bot.repo.view import RemoteView
 
 _FOLDERS = ("pools", "policies")
 
@@ -40,7 +43,7 @@ class WorkingSpecs:
                 f"{listed(filtered)}. Take them out of the filter in .gitattributes."
             )
 
-    def notes_on_base(self, remote: RemoteView, specs: Specs) -> Iterator[str]:
+    def notes_on_base(self, remote: "RemoteView", specs: Specs) -> Iterator[str]:
         """How the specs differ from the base branch. Only what the clone has already fetched is compared."""
         if self._pending is None or self._pending.empty:
             return
@@ -60,7 +63,7 @@ class WorkingSpecs:
                 f"which differs in {listed(changed)}."
             )
 
-    def _base(self, remote: RemoteView, specs: Specs) -> tuple[str, Tree | None]:
+    def _base(self, remote: "RemoteView", specs: Specs) -> tuple[str, Tree | None]:
         def tree_of(branch: str) -> Tree | None:
             head = remote.head(branch)
             return tree_in_clone(self._checkout.folder, head, self._checkout.root) if head else None

@@ -151,11 +151,12 @@ def startup(bench):
         for trial in trials.values():
             trial()
         costs = bench.medians(trials)
-        sdks = {name: sdks_imported_by(*words) for name, words in commands.items()}
+        # `validate` asks Git which files a commit would hold.
+        sdks = {name: sdks_imported_by(*words) - {"git"} for name, words in commands.items()}
     bench.report.table("start-up, 10 pools", costs)
     for name in commands:
         bench.report.at_most(f"{name}, times the floor", costs[name].wall / costs["floor"].wall, 0.5)
-        bench.report.at_most(f"{name}, SDKs imported", len(sdks[name]), 0)
+        bench.report.at_most(f"{name}, SDKs imported besides GitPython", len(sdks[name]), 0)
 
 
 CASES = {

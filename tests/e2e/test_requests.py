@@ -74,8 +74,13 @@ def test_help_and_validate_import_no_clouds_sdk(tree):
     assert sdks_imported_by("validate", tree) == {"git"}  # to learn which files a commit would hold
 
 
+def test_validate_imports_nothing_that_only_a_pass_needs(tree):
+    assert modules_imported_by("validate", tree).isdisjoint({"bot.engine", "bot.repo.state_format"})
+
+
 def test_a_plan_imports_only_what_reading_its_own_cloud_needs(rig):
     install(rig, Estate("azure", 1))
     modules = modules_imported_by("plan", rig.person.folder)
     assert "azure.core" in modules
     assert modules.isdisjoint({"azure.mgmt.compute", "botocore", "github", "kubernetes"})
+    assert "bot.engine.reconcile" not in modules

@@ -7,7 +7,7 @@ from typing import Final
 
 from bot.core.compare.drift_record import drift_digests
 from bot.core.decide import is_paused_by_drift
-from bot.core.errors import EditError
+from bot.core.errors import EditError, PoolwardenError
 from bot.core.forecast import forecast
 from bot.core.model.fields import (
     CLOUD_NAME,
@@ -26,6 +26,7 @@ from bot.core.observed.situation import Situation
 from bot.core.ports.specs import SpecEditor, Specs, Tree, editor_for
 from bot.core.ports.wording import Wording
 from bot.core.values import Value, digest
+from bot.engine.defects import defects_as_errors
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
 from bot.engine.pools.observer import Observer
 from bot.engine.pools.summary import describe, forecast_with_pods
@@ -64,6 +65,25 @@ class MergeForecasts:
         if not self._reads:
             return forecast(merged, {})
         return forecast_with_pods(self._observer, merged, waits=False, preflight=self._preflight)
+
+
+class EditForecasts:
+    """For a proposal that edits many pools, of which only those that are `checked` may cost requests."""
+
+    def __init__(self, ports: Ports) -> None:
+        self._checked = MergeForecasts(ports, preflight=True)
+        self._unchecked = MergeForecasts(ports, reads=False)
+
+    def forecast(
+        self, entry: PoolEntry, situation: Situation, values: Mapping[str, Value], *, checked: bool
+    ) -> tuple[Forecast | None, str]:
+        """With a remark that says why, if it can't be worked out."""
+        merged = replace(as_decided(situation, entry), pool=with_values(entry.pool, values), objections=None)
+        try:
+            with defects_as_errors():
+                return (self._checked if checked else self._unchecked).forecast(merged), ""
+        except PoolwardenError as error:
+            return None, f"Not known: {error}"
 
 
 def names_due(decisions: PoolDecisions) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 from bot.core.compare.drift import live_values
 from bot.core.compare.releases import ImageStandings, ReleaseDigests, release_digests
 from bot.core.errors import PoolwardenError
-from bot.core.model.fields import IMAGE, with_values
+from bot.core.model.fields import IMAGE
 from bot.core.model.images import KnownImage, PoolImage
 from bot.core.model.outcome import Forecast
 from bot.core.model.policy import Action
@@ -18,11 +18,10 @@ from bot.core.model.proposal import Proposal, ProposalLink
 from bot.core.ports.operator_wording import ImageUpdate, OperatorWording
 from bot.core.ports.repo import Snapshot
 from bot.core.values import Value, digest
-from bot.engine.defects import defects_as_errors
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
 from bot.engine.pools.images import ImageLookups
 from bot.engine.pools.summary import PARTLY_READ
-from bot.engine.pulls.edits import MOST_CHECKED, MergeForecasts, as_decided, edit_pools
+from bot.engine.pulls.edits import MOST_CHECKED, EditForecasts, edit_pools
 from bot.engine.pulls.sync import PullRequestSync
 from bot.engine.wiring import Ports
 
@@ -85,8 +84,7 @@ class ImageProposals:
         sync: PullRequestSync,
     ) -> None:
         self._ports, self._decisions, self._lookups, self._wording = ports, decisions, lookups, wording
-        self._checked = MergeForecasts(ports, preflight=True)
-        self._unchecked = MergeForecasts(ports, reads=False)
+        self._forecasts = EditForecasts(ports)
         self._sync = sync
         self._closed: dict[str, dict[str, ProposalLink]] = {}
         self._stands: dict[Hashable, bool] = {}
@@ -211,15 +209,8 @@ class ImageProposals:
             return replace(update, remark=f"Nothing, as policy {situation.policy.name} only reports.")
         if entry.decision.record and entry.decision.record.intent:
             return replace(update, remark="Not checked, as another change is under way.")
-        pool = with_values(entry.pool, {IMAGE: offer.new.id})
-        merged = replace(as_decided(situation, entry), pool=pool, objections=None)
-        try:
-            with defects_as_errors():
-                return replace(
-                    update, forecast=(self._checked if checked else self._unchecked).forecast(merged)
-                )
-        except PoolwardenError as error:
-            return replace(update, remark=f"Not known: {error}")
+        forecast, remark = self._forecasts.forecast(entry, situation, {IMAGE: offer.new.id}, checked=checked)
+        return replace(update, forecast=forecast, remark=remark)
 
 
 def _fingerprint(offers: Sequence[_Offer]) -> str:

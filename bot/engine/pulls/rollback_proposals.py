@@ -4,17 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Final
 
-from bot.core.errors import PoolwardenError
-from bot.core.model.fields import with_values
 from bot.core.model.proposal import Proposal
 from bot.core.ports.operator_wording import OperatorWording, Undoing
 from bot.core.ports.specs import Tree
 from bot.core.stages.order import Order
 from bot.core.stages.progress import progress_of
 from bot.core.values import Value, digest
-from bot.engine.defects import defects_as_errors
 from bot.engine.pools.decisions import PoolDecisions
-from bot.engine.pulls.edits import MOST_CHECKED, MergeForecasts, as_decided, edit_pools
+from bot.engine.pulls.edits import MOST_CHECKED, EditForecasts, edit_pools
 from bot.engine.wiring import Ports
 
 ROLLBACK_TOPIC: Final = "rollback/"
@@ -33,8 +30,7 @@ def rollback_topic(commit: str) -> str:
 class RollbackProposals:
     def __init__(self, ports: Ports, decisions: PoolDecisions, wording: OperatorWording) -> None:
         self._specs, self._decisions, self._wording = ports.specs, decisions, wording
-        self._checked = MergeForecasts(ports, preflight=True)
-        self._unchecked = MergeForecasts(ports, reads=False)
+        self._forecasts = EditForecasts(ports)
 
     def gather(self, tree: Tree) -> RollbackEdits:
         """For a pass over all pools."""
@@ -84,13 +80,5 @@ class RollbackProposals:
             return replace(undoing, remark="Not known, as the pool can't be read now.")
         if entry.decision.in_flight:
             return replace(undoing, remark="It is being changed now, and then goes back.")
-        merged = replace(
-            as_decided(entry.situation, entry), pool=with_values(entry.pool, values), objections=None
-        )
-        try:
-            with defects_as_errors():
-                return replace(
-                    undoing, forecast=(self._checked if checked else self._unchecked).forecast(merged)
-                )
-        except PoolwardenError as error:
-            return replace(undoing, remark=f"Not known: {error}")
+        forecast, remark = self._forecasts.forecast(entry, entry.situation, values, checked=checked)
+        return replace(undoing, forecast=forecast, remark=remark)

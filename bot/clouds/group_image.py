@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from bot.core.model.fields import IMAGE
 from bot.core.model.group import Group
+from bot.core.ports.cloud import Query
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,5 +19,8 @@ def with_image(group: Group, image: str | Unknown) -> Group:
     return replace(group, extra={IMAGE: image})
 
 
-def without_images(group: Group) -> Group:
+def with_image_if_asked(group: Group, query: Query) -> Group:
+    """Two queries may match one group, which is read once. Only the one that asked gets its images."""
+    if IMAGE in query.fields or IMAGE not in group.extra:
+        return group
     return replace(group, extra={}, unknown={}, nodes=tuple(replace(node, extra={}) for node in group.nodes))

@@ -26,6 +26,7 @@ from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
 from bot.clouds.aws.template_match import TemplateMatcher
 from bot.clouds.aws.templates import TemplateRef
+from bot.clouds.group_image import with_image_if_asked
 from bot.core.errors import PoolwardenError, Refused
 from bot.core.model.author import Author
 from bot.core.model.fields import IMAGE, SKU, SUBNETS
@@ -67,11 +68,9 @@ class AsgCloud(AwsImages):
         return {
             query: Matches(
                 named={
-                    name: image_reading.as_asked(named[name], query) for name in query.names if name in named
+                    name: with_image_if_asked(named[name], query) for name in query.names if name in named
                 },
-                tagged=tuple(
-                    image_reading.as_asked(each, query) for each in tagged[query.pool] if query.search
-                ),
+                tagged=tuple(with_image_if_asked(each, query) for each in tagged[query.pool] if query.search),
             )
             for query in queries
         }

@@ -13,7 +13,6 @@ from bot.clouds.aws import (
     eks_versions,
     health,
     image_fit,
-    image_reading,
     new_nodes,
     node_groups,
     preflight,
@@ -25,6 +24,7 @@ from bot.clouds.aws.bulk import by_location
 from bot.clouds.aws.image_sources import AwsImages
 from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
+from bot.clouds.group_image import with_image_if_asked
 from bot.core.errors import PoolwardenError, Refused
 from bot.core.model.author import Author
 from bot.core.model.fields import IMAGE, SETTINGS, SKU, SUBNETS
@@ -54,12 +54,12 @@ class EksCloud(AwsImages):
         return {
             query: Matches(
                 named={
-                    group.name: image_reading.as_asked(group, query)
+                    group.name: with_image_if_asked(group, query)
                     for group in groups
                     if group.name in query.names
                 },
                 tagged=tuple(
-                    image_reading.as_asked(group, query)
+                    with_image_if_asked(group, query)
                     for group in groups
                     if group.tags.get(POOL_TAG) == query.pool
                 ),

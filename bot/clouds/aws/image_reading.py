@@ -6,9 +6,9 @@ from bot.clouds.aws import parameters
 from bot.clouds.aws.asg_description import PartialGroup
 from bot.clouds.aws.sessions import Api
 from bot.clouds.aws.templates import TemplateRef, VersionSummary, missing_template
-from bot.clouds.group_image import Unknown, without_images
+from bot.clouds.group_image import Unknown
 from bot.core.model.fields import IMAGE
-from bot.core.model.group import POOL_TAG, Group
+from bot.core.model.group import POOL_TAG
 from bot.core.ports.cloud import Query
 from bot.core.text import listed
 
@@ -68,8 +68,3 @@ def _spellings(
         return [Unknown("The group has no launch template or launch configuration. Give it a template.")]
     # AWS doesn't say whether an ordinary launch honours an override's image, so both must agree.
     return [*map(held, partial.launches_from), *partial.override_images]
-
-
-def as_asked(group: Group, query: Query) -> Group:
-    """Without the image, if that was read only for another query."""
-    return group if IMAGE in query.fields or IMAGE not in group.extra else without_images(group)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bot.clouds.group_image import Unknown, with_image, without_images
+from bot.clouds.group_image import Unknown, with_image, with_image_if_asked
 from bot.core.model.fields import IMAGE
 from bot.core.model.group import Group
 from bot.core.ports.cloud import Query
@@ -15,7 +15,4 @@ def with_images(group: Group, image: str | Unknown, of_nodes: Mapping[str, str |
 
 
 def as_asked(group: Group, query: Query) -> Group:
-    """Two queries may match one group, which is read once."""
-    if IMAGE in group.extra and IMAGE not in query.fields:
-        group = without_images(group)
-    return replace(group, location=query.location)
+    return replace(with_image_if_asked(group, query), location=query.location)

@@ -46,10 +46,6 @@ class CloudWatch:
                 alarm.state, alarm.reason, alarm.updated = state, reason, now
             return alarm
 
-    def delete_alarm(self, region: Resources, name: str) -> None:
-        with self._fleet.lock:
-            del self._alarms[region][name]
-
     def describe_alarms(self, region: Resources, request: Json) -> Json:
         names, types = request.get("AlarmNames"), set(request.get("AlarmTypes") or ["MetricAlarm"])
         if not types.issubset(_TYPES):

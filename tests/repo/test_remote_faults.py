@@ -13,7 +13,7 @@ import pytest
 from bot.core.errors import AccessDenied, PoolwardenError, TemporaryError
 from bot.core.model.pool import Location, Provider
 from bot.core.model.state import Record, State
-from bot.repo import mirror
+from bot.repo import fetcher
 from bot.repo.repository import GitRepository
 from bot.sandbox.clock import VirtualClock
 from tests.support.git import Person, git, make_bare
@@ -122,7 +122,7 @@ def test_a_push_whose_answer_is_cut_off_lands_once(server, repository):
 
 
 def test_a_remote_that_stalls_is_given_up_on(server, repository, monkeypatch):
-    monkeypatch.setattr(mirror, "_FETCH_TIMEOUT", 0.3)
+    monkeypatch.setattr(fetcher, "_FETCH_TIMEOUT", 0.3)
     server.fault, server.trigger = "stall", STAGES["fetch"]
     with pytest.raises(TemporaryError, match=r"timed out .* try again"):
         repository.fetch()

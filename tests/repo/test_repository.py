@@ -18,7 +18,7 @@ from bot.core.errors import (
 from bot.core.model.pool import Location, Provider
 from bot.core.model.state import Record, State
 from bot.core.ports.repo import BranchView
-from bot.repo import mirror
+from bot.repo import cache_git
 from bot.repo.endpoint import Endpoint
 from bot.repo.layout import Layout
 from bot.repo.process import run_git
@@ -59,7 +59,7 @@ def connect(bare, tmp_path, clock):
 def commands(monkeypatch):
     seen = []
     monkeypatch.setattr(
-        mirror, "run_git", lambda *args, **more: seen.append(args[0]) or run_git(*args, **more)
+        cache_git, "run_git", lambda *args, **more: seen.append(args[0]) or run_git(*args, **more)
     )
     return seen
 
@@ -156,17 +156,20 @@ while left:
 
 
 def test_a_push_whose_reply_is_lost_is_known_to_have_landed(connect, monkeypatch):
+    lost = []
+
     def lose_reply(*arguments, **options):
         result = run_git(*arguments, **options)
         if arguments[0] == "push":
+            lost.append(result.ok)
             raise TemporaryError("timed out")
         return result
 
-    monkeypatch.setattr(mirror, "run_git", lose_reply)
+    monkeypatch.setattr(cache_git, "run_git", lose_reply)
     writer = connect().acquire()
     writer.save_state(state("a"), "Record")
     writer.save_state(state("b"), "Record")
-    assert connect().read_state() == state("b")
+    assert (connect().read_state(), lost) == (state("b"), [True] * 3)
 
 
 def test_a_deleted_state_branch_is_first_contact_and_a_damaged_one_an_error(connect, person, bare):

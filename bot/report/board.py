@@ -14,7 +14,7 @@ from bot.report.markdown import code, prose
 _MOST_NAMED: Final = 60
 
 
-def board(change: ChangeProgress, root: str, *, on_its_pull: bool) -> str:
+def board(change: ChangeProgress, *, on_its_pull: bool) -> str:
     """Holds nothing that changes between two transitions."""
     rows = ["| Stage | Status | Pools |", "|---|---|---|", *(_row(each, change) for each in change.stages)]
     notes = (
@@ -36,7 +36,7 @@ def board(change: ChangeProgress, root: str, *, on_its_pull: bool) -> str:
             commit = "" if on_its_pull else f" {change.commit[:10]}"
             comment = code(f"/poolwarden approve {stages.stage_name(stage)}{commit}")
             purpose = "To approve" if stage.status is StageStatus.AWAITING_APPROVAL else "To go on regardless"
-            command = code(f"{stages.approve_command(stage, root)} --commit {change.commit[:10]}")
+            command = code(f"{stages.approve_command(stage)} --commit {change.commit[:10]}")
             blocks.append(f"**{purpose}**, comment {comment}, or run {command}.")
     return "\n\n".join(blocks)
 

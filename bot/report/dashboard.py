@@ -25,20 +25,18 @@ _HEADINGS: Final[Mapping[str, str]] = {
 _MOST_NAMED: Final = 30
 
 
-def overview(root_flag: str, reports: Mapping[str, Report], holds: ManualHolds, files: Sequence[str]) -> str:
-    return "\n\n".join(_blocks(root_flag, reports, holds, files))
+def overview(reports: Mapping[str, Report], holds: ManualHolds, files: Sequence[str]) -> str:
+    return "\n\n".join(_blocks(reports, holds, files))
 
 
-def _blocks(
-    root_flag: str, reports: Mapping[str, Report], holds: ManualHolds, files: Sequence[str]
-) -> Iterator[str]:
+def _blocks(reports: Mapping[str, Report], holds: ManualHolds, files: Sequence[str]) -> Iterator[str]:
     # These come first, in case the body has to be cut.
     yield f"This issue is edited when its list changes, and closed while the list is empty. {ON_DASHBOARD}"
     if held := list(_held(reports, holds)):
         yield "### Held"
         yield "\n".join(held)
     if files:
-        yield f"### Broken files\n\n{code(f'poolwarden validate{root_flag}')} gives lines and remedies."
+        yield "### Broken files\n\n`poolwarden validate` gives lines and remedies."
         yield "\n".join(f"- {code(file)}" for file in files)
     for status, heading in _HEADINGS.items():
         if pools := {name: report for name, report in sorted(reports.items()) if report.status == status}:

@@ -1,6 +1,5 @@
 """The Markdown for a branch that the bot leaves as it is, for the dashboard, and for answers to commands."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from bot.core.model.fields import RETIRE
@@ -34,7 +33,6 @@ from bot.report.suggested import in_root
 class MarkdownWording:
     def __init__(self, root: str = "") -> None:
         self._root = root
-        self._root_flag = f" --root {shlex.quote(root)}" if root else ""
 
     def images(self, sources: Sequence[str], updates: Sequence[ImageUpdate], stages: Sequence[Stage]) -> Text:
         pull = image_pull(sources, updates, stages)
@@ -56,7 +54,7 @@ class MarkdownWording:
         ]
         blocks = [
             f"**{headline(changes)}**{where}. This comment follows the change, stage by stage.",
-            *(board(change, self._root, on_its_pull=len(changes) == 1) for change in changes),
+            *(board(change, on_its_pull=len(changes) == 1) for change in changes),
             "\n".join(result_lines(others)),
             ON_MERGED,
         ]
@@ -79,7 +77,7 @@ class MarkdownWording:
             blocks.append("\n".join(map(_effect, effects)) or "- No pool changes.")
             blocks += _warnings(effects)
         if pool and drifted:
-            blocks += ["Instead of merging:", drift_commands(self._root_flag, pool.name, closes=False)]
+            blocks += ["Instead of merging:", drift_commands(pool.name, closes=False)]
         return self._text(_title(pool, effects or ()), "\n\n".join(blocks))
 
     def overview(
@@ -89,9 +87,9 @@ class MarkdownWording:
         broken_files: Sequence[str],
         changes: Sequence[ChangeProgress] = (),
     ) -> Text:
-        blocks = [overview(self._root_flag, reports, holds, broken_files)]
+        blocks = [overview(reports, holds, broken_files)]
         for change in changes:
-            blocks += [f"### {prose(heading(change))}", board(change, self._root, on_its_pull=False)]
+            blocks += [f"### {prose(heading(change))}", board(change, on_its_pull=False)]
         return self._text(dashboard_title(self._root), "\n\n".join(blocks))
 
     def answer(self, text: str) -> str:

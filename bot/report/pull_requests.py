@@ -1,7 +1,6 @@
 """The titles and bodies of the bot's pull requests. A reviewer should be able to decide in ten seconds."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 
 from bot.core.model.holds import describe_hold
@@ -22,7 +21,6 @@ _INERT = re.compile(r"(?!.*(?:GH-\d|www\.))[\w .,-]+", re.ASCII | re.IGNORECASE)
 class PullRequestWording:
     def __init__(self, root: str = "") -> None:
         self._root = root
-        self._root_flag = f" --root {shlex.quote(root)}" if root else ""
 
     def drift(self, pool: PoolOutcome, if_merged: Forecast | None) -> Text:
         values = {change.field: phrases.show_values(change)[1] for change in _proposed(pool)}
@@ -32,7 +30,7 @@ class PullRequestWording:
             *held_block(pool),
             f"- **Merge** it unedited to accept what is live. {consequence(if_merged)}\n"
             "- **For another value**, edit this branch. The next pass says here what merging then does.\n"
-            f"{drift_commands(self._root_flag, pool.name, closes=True)}",
+            f"{drift_commands(pool.name, closes=True)}",
         ]
         blocks += (f"**Warning:** {prose(each)}" for each in (if_merged.warnings if if_merged else ()))
         return Text(title, in_root("\n\n".join(blocks), self._root))
@@ -52,7 +50,7 @@ class PullRequestWording:
         return f"{comment}\n\n{ON_MERGED}" if unfinished else comment
 
     def dashboard(self, pools: Mapping[str, Status], broken_files: Sequence[str]) -> Text:
-        return Text(dashboard_title(self._root), dashboard_body(self._root_flag, pools, broken_files))
+        return Text(dashboard_title(self._root), in_root(dashboard_body("", pools, broken_files), self._root))
 
 
 def dashboard_title(root: str) -> str:
@@ -84,8 +82,8 @@ def held_block(pool: PoolOutcome) -> list[str]:
     return [f"**On hold.** {prose(describe_hold(pool.hold))} Even a merge is not applied until then."]
 
 
-def drift_commands(root_flag: str, pool: str, *, closes: bool) -> str:
-    revert = code(f"poolwarden reconcile{root_flag} --revert {pool}")
+def drift_commands(pool: str, *, closes: bool) -> str:
+    revert = code(f"poolwarden reconcile --revert {pool}")
     return (
         f"- **To keep Git's value**, comment `/poolwarden revert`, or run {revert}."
         f"{' This pull request then closes itself.' if closes else ''}\n"

@@ -1,6 +1,5 @@
 """A merged change, stage by stage. The terminal, the merged pull request and JSON all say it from here."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, Final
@@ -83,8 +82,8 @@ def least_time(change: ChangeProgress) -> str:
     )
 
 
-def approve_command(stage: StageProgress, root: str = "") -> str:
-    return f"poolwarden approve{f' --root {shlex.quote(root)}' if root else ''} --stage {stage_name(stage)}"
+def approve_command(stage: StageProgress) -> str:
+    return f"poolwarden approve --stage {stage_name(stage)}"
 
 
 def rollback_words(change: ChangeProgress) -> str:

@@ -7,8 +7,8 @@ from typing import Final
 _COMMANDS: Final = "approve|doctor|history|plan|reconcile|release|status|validate"
 # Only at the start of a code span, and not `/poolwarden`, which is a comment.
 _SUGGESTED: Final = re.compile(rf"(?<![^\s(])`poolwarden (?:{_COMMANDS})(?=[ `])(?! --root )")
-# What could end a Markdown code span or table cell, or hide text.
-_UNSAFE: Final = re.compile(r"[`|]|<!--")
+# What could end a Markdown code span or table cell, hide text, or command a workflow runner.
+_UNSAFE: Final = re.compile(r"[`|]|<!--|##\[")
 
 
 def in_root(text: str, root: str) -> str:

@@ -44,14 +44,14 @@ def run(command: Callable[[], int] = main) -> None:
     if sys.argv[1:2] in (["plan"], ["validate"]):
         gc.disable()
     elif sys.argv[1:2] != ["serve"]:
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)
     status = _status_of(command)
     sys.stdout.flush()
     if results.failure:
         lost = f"The output couldn't be written: {results.failure.strerror}. Make room, or send it elsewhere."
         print(f"error: {lost}", file=sys.stderr)
         status = 1
-    if any(thread.name == READ_THREAD for thread in threading.enumerate()):
+    if any(thread.name.startswith(READ_THREAD) for thread in threading.enumerate()):
         os._exit(status)  # An ordinary exit would wait for the requests of a read that was given up.
     gc.freeze()
     sys.exit(status)

@@ -1,6 +1,7 @@
 """Puts on a group its image, or the reason why that can't be known."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bot.core.model.fields import IMAGE
 from bot.core.model.group import Group
@@ -14,9 +15,13 @@ class Unknown:
 
 
 def with_image(group: Group, image: str | Unknown) -> Group:
+    return replace(group, **image_attributes(image))
+
+
+def image_attributes(image: str | Unknown) -> dict[str, Any]:
     if isinstance(image, Unknown):
-        return replace(group, extra={IMAGE: None}, unknown={IMAGE: image.why})
-    return replace(group, extra={IMAGE: image})
+        return {"extra": {IMAGE: None}, "unknown": {IMAGE: image.why}}
+    return {"extra": {IMAGE: image}}
 
 
 def with_image_if_asked(group: Group, query: Query) -> Group:

@@ -19,13 +19,12 @@ from bot.clouds.aws import (
     traits,
 )
 from bot.clouds.aws.asg_description import own_template, subnets_of, template_of, to_partial_group
-from bot.clouds.aws.audit_log import read_authors
-from bot.clouds.aws.bulk import by_location
+from bot.clouds.aws.bulk import by_location, read_ahead
 from bot.clouds.aws.image_sources import AwsImages
 from bot.clouds.aws.schedules import ScheduleReader
 from bot.clouds.aws.sessions import Api, Json, Sessions
 from bot.clouds.aws.template_match import TemplateMatcher
-from bot.clouds.aws.templates import TemplateRef
+from bot.clouds.aws.templates import LATEST, PAGE_SIZE, TemplateRef, list_versions
 from bot.clouds.group_image import with_image_if_asked
 from bot.core.errors import PoolwardenError, Refused
 from bot.core.model.author import Author
@@ -55,13 +54,17 @@ class AsgCloud(AwsImages):
         self._schedules.pop(api, None)
         self._templates = TemplateMatcher()
         names = {name for query in queries for name in query.names}
-        partials = reading.read_partial_groups(
-            api, location, names, {query.pool for query in queries if query.search}
-        )
-        with_image = image_reading.asked_for(
-            queries, {name: each.group.tags for name, each in partials.items()}
-        )
-        named = {group.name: group for group in reading.complete_groups(api, partials.values(), with_image)}
+        # The template listing is slow, a page at a time. With many images to read, it will likely be needed.
+        pages = sum(IMAGE in query.fields for query in queries) // PAGE_SIZE
+        with read_ahead(list_versions(api, LATEST), pages) as latest:
+            partials = reading.read_partial_groups(
+                api, location, names, {query.pool for query in queries if query.search}
+            )
+            with_image = image_reading.asked_for(
+                queries, {name: each.group.tags for name, each in partials.items()}
+            )
+            groups = reading.complete_groups(api, partials.values(), with_image, latest)
+        named = {group.name: group for group in groups}
         tagged = defaultdict(list)
         for name in sorted(named):
             tagged[named[name].tags.get(POOL_TAG)].append(named[name])
@@ -141,6 +144,8 @@ class AsgCloud(AwsImages):
         )
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
+        from bot.clouds.aws.audit_log import read_authors  # Slow to import, and rarely needed.
+
         return read_authors(self._sessions, queries)
 
     def account(self, location: Location) -> str | None:

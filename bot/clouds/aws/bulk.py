@@ -1,13 +1,16 @@
 """Splitting reads into batches, and making independent ones at the same time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
 from typing import TypeVar
 
 from bot.core.errors import PoolwardenError
 from bot.core.model.pool import Location
 from bot.core.ports.cloud import Matches, Query
+from bot.core.threads import READ_THREAD
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,6 +33,23 @@ def concurrently(read: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 def merged(read: Callable[[T], Mapping[str, R]], items: Sequence[T]) -> dict[str, R]:
     return {key: value for part in concurrently(read, items) for key, value in part.items()}
+
+
+@contextmanager
+def read_ahead(pages: Iterator[T], count: int) -> Iterator[Iterator[T]]:
+    """The same pages, with the first `count` read meanwhile. One that isn't taken can't fail or delay."""
+
+    def joined() -> Iterator[T]:
+        for future in first:
+            yield from future.result()
+        yield from pages
+
+    executor = ThreadPoolExecutor(1, READ_THREAD)
+    first = [executor.submit(lambda: list(islice(pages, 1))) for _ in range(count)]
+    try:
+        yield joined()
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
 
 
 def by_location(

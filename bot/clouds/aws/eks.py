@@ -19,7 +19,6 @@ from bot.clouds.aws import (
     reading,
     template_match,
 )
-from bot.clouds.aws.audit_log import read_authors
 from bot.clouds.aws.bulk import by_location
 from bot.clouds.aws.image_sources import AwsImages
 from bot.clouds.aws.schedules import ScheduleReader
@@ -139,6 +138,8 @@ class EksCloud(AwsImages):
         )
 
     def authors(self, queries: Sequence[AuthorQuery]) -> Sequence[Author | PoolwardenError | None]:
+        from bot.clouds.aws.audit_log import read_authors  # Slow to import, and rarely needed.
+
         return read_authors(self._sessions, queries)
 
     def account(self, location: Location) -> str | None:

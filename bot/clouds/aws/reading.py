@@ -10,7 +10,7 @@ from bot.clouds.aws import image_reading, origins, traits
 from bot.clouds.aws.asg_description import PartialGroup, to_partial_group
 from bot.clouds.aws.bulk import batches, merged
 from bot.clouds.aws.sessions import Api, Json
-from bot.clouds.aws.templates import VersionSummary, summarise
+from bot.clouds.aws.templates import Listing, VersionSummary, summarise
 from bot.core.errors import Conflict
 from bot.core.model.fields import IMAGE
 from bot.core.model.group import POOL_TAG, Group, Node, Operation
@@ -90,19 +90,21 @@ def _from_listing(
 
 
 def complete_groups(
-    api: Api, partials: Collection[PartialGroup], with_image: Collection[str] = ()
+    api: Api,
+    partials: Collection[PartialGroup],
+    with_image: Collection[str] = (),
+    latest: Listing | None = None,
 ) -> list[Group]:
     """Add what EC2, launch templates and launch configurations know: for the groups named, images too."""
     imaged = [each for each in partials if each.group.name in with_image]
     refs = {each.group.name: ref for each in partials if (ref := each.template or each.copy)}
     with ThreadPoolExecutor(2) as executor:
-        summaries = executor.submit(
-            summarise, api, {*refs.values(), *(ref for each in imaged for ref in each.launches_from)}
-        )
+        wanted = {*refs.values(), *(ref for each in imaged for ref in each.launches_from)}
+        summaries = executor.submit(summarise, api, wanted, latest=latest)
         configured = executor.submit(
             _configurations, api, [each.configuration for each in partials if each.configuration]
         )
-        groups = with_subnets(api, [partial.group for partial in partials], with_image)
+        nodes = _placed_nodes(api, [partial.group for partial in partials], with_image)
     versions, configurations = summaries.result(), configured.result()
     templates = {name: versions[ref] for name, ref in refs.items() if ref in versions}
     outdated = origins.outdated(api, templates, with_image)
@@ -110,20 +112,28 @@ def complete_groups(
         api, imaged, versions, {name: image for name, (_, image) in configurations.items()}
     )
     completed = []
-    for partial, group in zip(partials, groups, strict=True):
-        if group.name in outdated:
-            group = replace(group, outdated=outdated[group.name])
-        if group.name in images:
-            group = group_image.with_image(group, images[group.name])
+    for partial in partials:
+        name = partial.group.name
+        # A group is slow to copy, so that is done once.
+        learnt: dict[str, Any] = {"nodes": nodes[name], "outdated": outdated.get(name)}
+        if name in images:
+            learnt |= group_image.image_attributes(images[name])
         if partial.template:
-            group = _with_template(group, templates.get(group.name))
+            learnt |= _template_attributes(partial.group, templates.get(name))
         elif partial.configuration and partial.configuration in configurations:
-            group = replace(group, sku=(configurations[partial.configuration][0],))
-        completed.append(group)
+            learnt["sku"] = (configurations[partial.configuration][0],)
+        completed.append(replace(partial.group, **learnt))
     return completed
 
 
 def with_subnets(api: Api, groups: Collection[Group], with_image: Collection[str] = ()) -> list[Group]:
+    nodes = _placed_nodes(api, groups, with_image)
+    return [replace(group, nodes=nodes[group.name]) for group in groups]
+
+
+def _placed_nodes(
+    api: Api, groups: Collection[Group], with_image: Collection[str]
+) -> dict[str, tuple[Node, ...]]:
     """An instance that EC2 doesn't list yet keeps an unknown subnet, and in the groups named, image."""
 
     def read(names: list[str]) -> dict[str, tuple[str | None, str | None, str | None]]:
@@ -154,7 +164,7 @@ def with_subnets(api: Api, groups: Collection[Group], with_image: Collection[str
         extra = {IMAGE: image} if group.name in with_image else node.extra
         return replace(node, sku=sku or node.sku, subnet=subnet, extra=extra)
 
-    return [replace(group, nodes=tuple(placed(node, group) for node in group.nodes)) for group in groups]
+    return {group.name: tuple(placed(node, group) for node in group.nodes) for group in groups}
 
 
 def scaled_by_aws(api: Api) -> set[str]:
@@ -198,8 +208,8 @@ def _configurations(api: Api, names: Iterable[str]) -> dict[str, tuple[str, str 
     return merged(read, batches(names, _CONFIGURATION_NAMES))
 
 
-def _with_template(group: Group, template: VersionSummary | None) -> Group:
+def _template_attributes(group: Group, template: VersionSummary | None) -> dict[str, Any]:
     if template and template.by_attributes:
         refused = dict.fromkeys((Operation.REPLACE_NODES, Operation.UPDATE_MODEL), traits.BY_ATTRIBUTES)
-        return replace(group, refusals={**refused, **group.refusals})
-    return replace(group, sku=(template.instance_type,)) if template and template.instance_type else group
+        return {"refusals": {**refused, **group.refusals}}
+    return {"sku": (template.instance_type,)} if template and template.instance_type else {}

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from bot.clouds.aws.bulk import concurrently
 from bot.clouds.aws.sessions import Api, Json
@@ -17,6 +17,8 @@ ROOT_DEVICES = ("/dev/xvda", "/dev/sda1")
 """The names that AMIs give their root devices."""
 OWN_IMAGE = "; own image; origin "
 """In the description of a copy whose image the bot chose, before the origin's `digest_without_image`."""
+PAGE_SIZE = 200
+"""The most versions that EC2 lists in one request."""
 
 _LISTING_THRESHOLD = 12
 """Up to this many templates are read one by one, which is as quick as listing a page of them all."""
@@ -93,6 +95,10 @@ class VersionSummary:
         )
 
 
+Listing: TypeAlias = Iterator[tuple[dict[TemplateRef, VersionSummary], bool]]
+"""Each page's versions under every ref that means them, and whether more pages follow."""
+
+
 def digest_without_image(data: Json) -> str:
     """The root disk's snapshot goes with the image. Copies store this, so its form must not change."""
     disks = [
@@ -128,16 +134,20 @@ def missing_template(ref: TemplateRef) -> str:
 
 
 def summarise(
-    api: Api, refs: Collection[TemplateRef], *, share: float = _LISTING_SHARE
+    api: Api, refs: Collection[TemplateRef], *, share: float = _LISTING_SHARE, latest: Listing | None = None
 ) -> dict[TemplateRef, VersionSummary]:
-    """Versions that no longer exist are left out. Up to `share` of the fleet's are read one by one."""
+    """Versions that no longer exist are left out. Up to `share` of the fleet's are read one by one.
+
+    `latest` is used if $Latest is to be listed. Its first pages may have been read ahead.
+    """
     wanted = set(refs)
     found: dict[TemplateRef, VersionSummary] = {}
     api.most_templates = max(api.most_templates, len(wanted))
     few = max(_LISTING_THRESHOLD, api.most_templates * share)
     for alias, other in ((LATEST, DEFAULT), (DEFAULT, LATEST)):
         if sum(ref.version != other for ref in wanted) > few:
-            listed, abandoned = _from_listing(api, alias, wanted)
+            listing = latest if latest and alias == LATEST else list_versions(api, alias)
+            listed, abandoned = _from_listing(listing, wanted)
             found |= listed
             wanted -= listed.keys()
             if abandoned:
@@ -153,26 +163,30 @@ def summarise(
     }
 
 
-def _from_listing(
-    api: Api, alias: str, wanted: set[TemplateRef]
-) -> tuple[dict[TemplateRef, VersionSummary], bool]:
-    """What a listing of every template's `alias` version holds, and whether it was given up as too long."""
-    found = {}
-    unseen = {ref.template for ref in wanted}
+def list_versions(api: Api, alias: str) -> Listing:
+    """Every template's `alias` version. Nothing is read until a page is taken."""
     pages = api.pages(
-        "ec2:DescribeLaunchTemplateVersions", "LaunchTemplateVersions", Versions=[alias], MaxResults=200
+        "ec2:DescribeLaunchTemplateVersions", "LaunchTemplateVersions", Versions=[alias], MaxResults=PAGE_SIZE
     )
-    for spent, (page, more) in enumerate(pages, start=1):
+    for page, more in pages:
+        summaries = {}
         for version in page:
-            template = version["LaunchTemplateId"]
-            unseen.discard(template)
-            spellings = {
-                alias,
-                str(version["VersionNumber"]),
-                DEFAULT if version.get("DefaultVersion") else alias,
-            }
-            for ref in wanted.intersection(TemplateRef(template, spelling) for spelling in spellings):
-                found[ref] = VersionSummary.of(version)
+            template, summary = version["LaunchTemplateId"], VersionSummary.of(version)
+            default = DEFAULT if version.get("DefaultVersion") else alias
+            for spelling in (alias, str(version["VersionNumber"]), default):
+                summaries[TemplateRef(template, spelling)] = summary
+        yield summaries, more
+
+
+def _from_listing(
+    listing: Listing, wanted: set[TemplateRef]
+) -> tuple[dict[TemplateRef, VersionSummary], bool]:
+    """What it holds of `wanted`, and whether it was given up as too long."""
+    found: dict[TemplateRef, VersionSummary] = {}
+    unseen = {ref.template for ref in wanted}
+    for spent, (page, more) in enumerate(listing, start=1):
+        unseen.difference_update(ref.template for ref in page)
+        found |= {ref: summary for ref, summary in page.items() if ref in wanted}
         if len(unseen) <= 1:
             break
         if more and spent * 4 >= len(wanted):

@@ -172,6 +172,35 @@ def test_independent_reads_are_in_flight_together(bench):
     assert [each.named["web"].sku for each in seen.values()] == [("m5.large",)] * 2
 
 
+def read_many(bench, count, template=None):
+    names = [bench.aws.add_asg(f"g{number}", count=0, template=template).name for number in range(count)]
+    seen = bench.asg.observe([query(name, fields=["image"]) for name in names])
+    return {group.sku for matches in seen.values() for group in matches.named.values()}
+
+
+def test_a_large_fleets_templates_are_listed_while_its_groups_are_read(bench):
+    listing = threading.Event()
+    overlapped = []
+
+    def note(call):
+        if "Groups" in call.operation:
+            overlapped.append(listing.wait(20))
+        else:
+            listing.set()
+
+    bench.network.before.append(note)
+    assert read_many(bench, 250) == {("m5.large",)}
+    assert overlapped == [True] * 3
+    assert sum("Template" in call.operation for call in bench.network.calls) == 2
+
+
+def test_a_listing_begun_in_vain_costs_one_request_for_200_groups(bench):
+    for number in range(500):
+        bench.aws.add_template(f"other{number}")
+    assert read_many(bench, 250, bench.aws.add_template("shared", sku="c5.large")) == {("c5.large",)}
+    assert sum("Template" in call.operation for call in bench.network.calls) == 1 + 1
+
+
 def test_regions_and_accounts_are_read_apart_and_fail_alone(bench):
     bench.aws.add_asg("web", count=1)
     bench.aws.add_asg("web", count=2, region="us-east-1")

@@ -18,7 +18,8 @@ from bot.core.model.manual_holds import ManualHolds
 from bot.core.model.outcome import Outcome, Status
 from bot.core.model.state import State
 from bot.core.ports.wording import Progress
-from bot.engine import plan as engine
+from bot.engine.plan import plan_catalog
+from bot.engine.pools.background import in_a_thread
 from bot.engine.review import NOTHING_CHANGED, plan_changes
 from bot.engine.wiring import Options, with_globs_expanded
 from bot.forge.access import forge_access
@@ -85,19 +86,21 @@ def plan_tree(
     checkout, state, holds = Checkout.find(path, root), State(), ManualHolds()
     earlier = None if changed_since is None else tree_at_fork(checkout.folder, changed_since)
     working, remote = WorkingSpecs(checkout), None
+    # The specs are parsed while Git waits for the remote.
+    loading = in_a_thread(lambda: adapters.specs.load(working.tree))
     if checkout.origin:
         progress.phase("Reading the state")
         with closing(open_repository(checkout.origin, checkout.root, adapters.clock)) as repository:
             remote = repository.view()
             state, holds = remote.state(), remote.holds()
-    ports, present = adapters.ports(progress), (working.tree, state, checkout.default_owner())
-    options = with_globs_expanded(
-        Options(pools, holds=holds, select=select or {}), lambda: ports.specs.load(present[0])
-    )
+    progress.phase("Reading the specs")
+    catalog, owner = loading.result(), checkout.default_owner()
+    ports, present = adapters.ports(progress), (working.tree, state, owner)
+    options = with_globs_expanded(Options(pools, holds=holds, select=select or {}), lambda: catalog)
     if earlier:
         outcome = plan_changes(ports, earlier, *present, options)
     else:
-        outcome = engine.plan(ports, *present, options)
+        outcome = plan_catalog(ports, catalog, state, owner, options)
     if unmanaged:
         outcome = with_unmanaged(outcome, ports, *present, options.pools)
     notes = [*outcome.notes, *working.notes()]

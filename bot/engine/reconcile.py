@@ -26,7 +26,6 @@ from bot.engine.pools.decisions import PoolDecisions
 from bot.engine.pools.executor import Executor
 from bot.engine.pools.images import ImageLookups
 from bot.engine.pools.manual import bear_the_same, holds_more
-from bot.engine.pools.observer import Observer
 from bot.engine.pools.summary import with_forecast
 from bot.engine.pulls.edits import DRIFT_TOPIC, NAMES_TOPIC
 from bot.engine.pulls.spec_writer import SpecWriter
@@ -362,7 +361,7 @@ class Pass:
     def _outcome(self) -> Outcome:
         entries, outcome = self._decisions.entries, self._standings.of_all(self._failure)
         if self._options.dry_run:
-            observer = Observer(self._ports)
+            observer = self._decisions.forecast_observer
             pools = (
                 with_forecast(self._ports, observer, entries[pool.name], pool)
                 if pool.name in entries

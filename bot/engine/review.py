@@ -8,7 +8,7 @@ from bot.core.model.outcome import Outcome, PoolOutcome
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
 from bot.engine.changes import changed_blueprints, changed_pools, restaged_pools
-from bot.engine.plan import plan
+from bot.engine.plan import plan_catalog
 from bot.engine.pools.details import only_to_create
 from bot.engine.wiring import Options, Ports
 
@@ -26,7 +26,7 @@ def plan_changes(
         known = {pool.name for pool in after.pools} | {problem.pool for problem in after.problems} | removed
         selected, removed = (selected & asked) | (asked - known), removed & asked
     if selected:
-        outcome = plan(ports, tree, state, default_owner, replace(options, pools=selected))
+        outcome = plan_catalog(ports, after, state, default_owner, replace(options, pools=selected))
         blueprints = changed_blueprints(before, after)
         pools = (_with_unused_keys(pool, blueprints.get(pool.name, ())) for pool in outcome.pools)
         outcome = replace(outcome, pools=tuple(_with_note(pool, restaged.get(pool.name)) for pool in pools))

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from bot.app.adapters import reconciler
+from bot.engine.wiring import NoProgress, Options
 from tests.support.big_clusters import POOL_LABEL, BigCluster, Meter, big_wave, drain_polls, small_pool
 from tests.support.crash import Killer
 from tests.support.kinds import ASG, UNIFORM
@@ -29,6 +31,39 @@ def test_a_poll_tries_only_the_eviction_that_the_budget_allows(rig, monkeypatch)
     polls = drain_polls(rig, 2)
     assert (len(rig.cordoned()), len(cluster.evicted)) == (3, 3)
     assert [(poll["evictions tried"], poll["Kubernetes requests"]) for poll in polls] == [(1, 11)] * 2
+
+
+def test_the_forecasts_of_many_proposals_share_the_listing_of_the_pass(rig):
+    BigCluster(rig).add_bystanders(20)
+    for group in [rig.adopt(ASG, name, nodes=1, cluster=True) for name in ("web", "api", "db")]:
+        group.set_sku(ASG.skus[1])
+    meter = Meter(rig)
+    meter.run()
+    assert ["replaces 1 node" in pull.body for pull in rig.github.pulls()] == [True] * 3
+    assert meter.total["full listings"] == 1
+
+
+def test_a_forecast_does_not_use_a_listing_from_before_a_later_poll(rig):
+    cluster, sku = BigCluster(rig), ASG.skus[2]
+    cluster.add_bystanders(20)
+    web, _ = (
+        rig.adopt(ASG, name, nodes=1, cluster=True, sku=sku, group={"sku": sku, "min": 0})
+        for name in ("web", "api")
+    )
+    selector = {"node.kubernetes.io/instance-type": sku}
+    cluster.add_pod("picky", web.machines[0], controller="ReplicaSet", node_selector=selector)
+    rig.merge("api", count=0)
+
+    class DriftAfterTheCordon(NoProgress):
+        def waiting(self, pools):
+            if not rig.github.pulls():
+                web.set_sku(ASG.skus[1])
+                rig.person.commit({"README.md": "A new commit has every pool read again."})
+
+    with reconciler(rig.adapters, rig.remote, "") as run_pass:
+        run_pass(Options(wait=45, poll=30), DriftAfterTheCordon())
+    (pull,) = rig.github.pulls()
+    assert "default/picky would have nowhere to run" in pull.body
 
 
 def unexpected_node(rig):

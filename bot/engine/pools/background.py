@@ -37,7 +37,7 @@ class Background(Generic[Key, Result]):
                     self._late.discard(key)
 
         self._started[key] = self._clock.now()
-        self.calls[key] = threads.submit(timed) if threads else _in_a_thread(timed)
+        self.calls[key] = threads.submit(timed) if threads else in_a_thread(timed)
 
     def wait(self, keys: Collection[Key]) -> None:
         """Until their calls have ended, or none has for too long."""
@@ -62,7 +62,7 @@ class Background(Generic[Key, Result]):
         return abs(self._clock.now() - since) >= self._patience  # the clock may be set back
 
 
-def _in_a_thread(work: Callable[[], Result]) -> Future[Result]:
+def in_a_thread(work: Callable[[], Result]) -> Future[Result]:
     """A daemon, as nothing depends on the end of a read that the pass has given up."""
     future: Future[Result] = Future()
 

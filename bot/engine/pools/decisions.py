@@ -25,6 +25,7 @@ from bot.engine.pools import slots
 from bot.engine.pools.background import Call
 from bot.engine.pools.halts import as_halted, asks_the_same
 from bot.engine.pools.manual import hold_on, revert_request, with_hold_tags
+from bot.engine.pools.observer import Observer
 from bot.engine.pools.questions import Questions
 from bot.engine.pools.reader import Reader
 from bot.engine.pools.records import (
@@ -113,6 +114,10 @@ class PoolDecisions:
     @property
     def owner(self) -> str:
         return self._catalog.settings.owner or self._default_owner
+
+    @property
+    def forecast_observer(self) -> Observer:
+        return self._reader.forecast_observer
 
     @property
     def pending(self) -> Collection[str]:

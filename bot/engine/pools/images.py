@@ -57,6 +57,10 @@ class ImageLookups:
         self.have_begun = False
         """Until then the history is as stored, and nothing may be concluded from it."""
 
+    def send_early(self) -> None:
+        """Starts the first lookups of `look_up`, which must follow. Other work can be done in between."""
+        self._start(self._due(list(self._members())))
+
     def look_up(self) -> bool:
         """Asks what hasn't been asked in this pass. True if anything is new."""
         is_first, self.have_begun = not self.have_begun, True
@@ -65,10 +69,13 @@ class ImageLookups:
         is_new |= self._ask_all(self._to_confirm(members), always=False)
         return is_new or (is_first and bool(members or self._decisions.images.pools))
 
-    def _ask_all(self, lookups: Iterable[tuple[_Lookup, Callable[[], _Answer]]], *, always: bool) -> bool:
-        """The history is brought up to date if there is an answer, or `always`."""
+    def _start(self, lookups: Iterable[tuple[_Lookup, Callable[[], _Answer]]]) -> None:
         for lookup, ask in lookups:
             self._background.start(lookup, partial(self._ask, ask))
+
+    def _ask_all(self, lookups: Iterable[tuple[_Lookup, Callable[[], _Answer]]], *, always: bool) -> bool:
+        """The history is brought up to date if there is an answer, or `always`."""
+        self._start(lookups)
         self._background.wait(list(self._background.calls))
         ended = self._background.take_ended()
         for lookup, call in ended.items():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
 
 from bot.core.decide import decide
@@ -37,7 +38,7 @@ from bot.engine.wiring import Ports
 
 
 class Observer:
-    """Lives for one round, so that each cluster is read once.
+    """Reads each cluster once, so one that decides steps lives for one round.
 
     `clusters` are those already read. `finders` outlive it, and spare it a list of the whole cluster.
     """
@@ -55,8 +56,9 @@ class Observer:
     def for_one_decision(self, pool: Pool) -> "Observer":
         if pool.context is None or not isinstance(clusters := self._ports.clusters(), ServingClusters):
             return self
-        scoped = clusters.for_one_decision()
-        return Observer(replace(self._ports, clusters=lambda: scoped), self._clusters, self._finders)
+        scoped, observer = clusters.for_one_decision(), copy(self)
+        observer._ports = replace(self._ports, clusters=lambda: scoped)
+        return observer
 
     def find_groups(
         self, pools: Sequence[Pool], state: State | None = None
@@ -92,6 +94,13 @@ class Observer:
             except PoolwardenError as error:
                 self._clusters[context] = error
         return self._clusters[context]
+
+    def note_read(self, context: str, nodes: ClusterNodes | PoolwardenError) -> None:
+        """Another observer's newer read replaces this one's, and is kept only if it holds every node."""
+        if isinstance(nodes, ClusterNodes) and nodes.everyone is not None:
+            self._clusters[context] = nodes
+        else:
+            self._clusters.pop(context, None)
 
     def _find_nodes(self, context: str, groups: Sequence[Group], thorough: bool) -> ClusterNodes:
         clusters = self._ports.clusters()
@@ -164,6 +173,8 @@ class Observer:
             case SignalsRequest():
                 return read_signals(self._ports, situation, question)
             case PlacementRequest():
+                if situation.pool.context:  # A forecast's observer has yet to read it.
+                    self.read_cluster(situation.pool.context, situation.binding.groups)
                 return read_placement(self._ports, situation, question, self._seen(situation))
             case SchedulesRequest() | SideEffectsRequest():
                 return read_details(self._ports, situation, question)

@@ -41,6 +41,8 @@ class Reader:
         self._unchecked: dict[str, None] = {}
         """Bound, and not yet known to be the only pool of its groups."""
         self._answered: set[str] = set()
+        self.forecast_observer = Observer(ports)
+        """Spares forecasts a listing of their own, which can take tens of megabytes."""
         self.named: dict[Location, set[str]] = defaultdict(set)
         """The cloud names that specs give."""
         self.pending: dict[str, Pool] = {}
@@ -142,7 +144,9 @@ class Reader:
             else:
                 self.ready[key] = Observer(self._ports)
         for key, nodes in self._clusters.collect(self._cluster_read, give_up=give_up).items():
-            self.ready[key] = Observer(self._ports, {self.pending[key].context or "": nodes}, self._finders)
+            context = self.pending[key].context or ""
+            self.ready[key] = Observer(self._ports, {context: nodes}, self._finders)
+            self.forecast_observer.note_read(context, nodes)
 
     def _cluster_read(
         self, context: str, keys: list[str]

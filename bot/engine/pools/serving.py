@@ -43,7 +43,7 @@ def read_signals(ports: Ports, situation: Situation, request: SignalsRequest) ->
 def read_placement(
     ports: Ports, situation: Situation, request: PlacementRequest, seen: ClusterNodes | None = None
 ) -> Situation:
-    """`seen` is the read that gave the situation its Kubernetes nodes."""
+    """`seen` is a read of the cluster that is no older than the situation's Kubernetes nodes."""
     pool, clusters = situation.pool, ports.clusters()
     cloud, context = ports.cloud(pool.location.provider), pool.context
     if context is None or not isinstance(clusters, ServingClusters):

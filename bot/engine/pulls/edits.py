@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Final, NamedTuple
 
 from bot.core.compare.drift_record import drift_digests
@@ -31,7 +31,6 @@ from bot.engine.defects import defects_as_errors
 from bot.engine.pools.decisions import PoolDecisions, PoolEntry
 from bot.engine.pools.observer import Observer
 from bot.engine.pools.summary import describe, read_for_forecast
-from bot.engine.wiring import Ports
 
 NAMES_TOPIC: Final = "names"
 DRIFT_TOPIC: Final = "drift/"
@@ -60,8 +59,8 @@ class _Prepared(NamedTuple):
 class MergeForecasts:
     """What merging each proposal would do. Pods are read once a pass, however often it is asked."""
 
-    def __init__(self, ports: Ports, *, preflight: bool = False, reads: bool = True) -> None:
-        self._observer, self._preflight, self._reads = Observer(ports), preflight, reads
+    def __init__(self, observer: Observer, *, preflight: bool = False, reads: bool = True) -> None:
+        self._observer, self._preflight, self._reads = observer, preflight, reads
         self._known: dict[str, _Prepared] = {}
 
     def forecast(self, merged: Situation) -> Forecast | None:
@@ -88,9 +87,9 @@ class MergeForecasts:
 class EditForecasts:
     """For a proposal that edits many pools, of which only those that are `checked` may cost requests."""
 
-    def __init__(self, ports: Ports) -> None:
-        self._checked = MergeForecasts(ports, preflight=True)
-        self._unchecked = MergeForecasts(ports, reads=False)
+    def __init__(self, observer: Observer) -> None:
+        self._checked = MergeForecasts(observer, preflight=True)
+        self._unchecked = MergeForecasts(observer, reads=False)
 
     def forecast(
         self, entry: PoolEntry, situation: Situation, values: Mapping[str, Value], *, checked: bool
@@ -143,12 +142,12 @@ def gather_edits(
         except EditError as error:
             failures[key] = f"The drift can't be proposed: {error}"
             continue
-        if merge := _Merge.of(entry, stages, wording, forecasts):
+        if merge := _Merge.of(entry, stages, wording):
             if forecasts:
-                bodies[proposal.topic] = merge.body
+                bodies[proposal.topic] = partial(merge.body, forecasts)
                 proposal = replace(proposal, body="", basis=merge.basis(proposal, forecasts))
             else:
-                proposal = replace(proposal, body=merge.body())
+                proposal = replace(proposal, body=merge.body(None))
         proposals.append(proposal)
     return Edits(names, tuple(proposals), failures, bodies)
 
@@ -234,12 +233,9 @@ class _Merge:
     merged: Situation
     needs_approval: bool
     wording: Wording
-    forecasts: MergeForecasts | None
 
     @classmethod
-    def of(
-        cls, entry: PoolEntry, stages: Sequence[Stage], wording: Wording, forecasts: MergeForecasts | None
-    ) -> "_Merge | None":
+    def of(cls, entry: PoolEntry, stages: Sequence[Stage], wording: Wording) -> "_Merge | None":
         """Accepting sizes changes nothing; accepting a model replaces the nodes that predate it."""
         if entry.situation is None:
             return None
@@ -248,16 +244,14 @@ class _Merge:
         if all(field_named(name).is_size for name in values) and not is_paused_by_drift(now):
             return None
         needs_approval = any(each.name == pool.stage and each.approval for each in stages)
-        return cls(
-            entry, now, replace(now, pool=with_values(pool, values)), needs_approval, wording, forecasts
-        )
+        return cls(entry, now, replace(now, pool=with_values(pool, values)), needs_approval, wording)
 
     def basis(self, proposal: Proposal, forecasts: MergeForecasts) -> str:
         text = proposal.title, proposal.body, self.needs_approval, is_paused_by_drift(self.now)
         return digest(text, forecasts.basis(self.merged), length=16)
 
-    def body(self) -> str:
-        merged, forecasts = self.merged, self.forecasts
+    def body(self, forecasts: MergeForecasts | None) -> str:
+        merged = self.merged
         ahead = forecasts.forecast(merged) if forecasts else ForecastInputs(merged, {}).forecast()
         ahead = saying_if_it_resumes(ahead, self.now, merged)
         if ahead and ahead.replaced and self.needs_approval:

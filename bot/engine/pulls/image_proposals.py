@@ -84,7 +84,7 @@ class ImageProposals:
         sync: PullRequestSync,
     ) -> None:
         self._ports, self._decisions, self._lookups, self._wording = ports, decisions, lookups, wording
-        self._forecasts = EditForecasts(ports)
+        self._forecasts = EditForecasts(decisions.forecast_observer)
         self._sync = sync
         self._closed: dict[str, dict[str, ProposalLink]] = {}
         self._stands: dict[Hashable, bool] = {}

@@ -30,7 +30,7 @@ def rollback_topic(commit: str) -> str:
 class RollbackProposals:
     def __init__(self, ports: Ports, decisions: PoolDecisions, wording: OperatorWording) -> None:
         self._specs, self._decisions, self._wording = ports.specs, decisions, wording
-        self._forecasts = EditForecasts(ports)
+        self._forecasts = EditForecasts(decisions.forecast_observer)
 
     def gather(self, tree: Tree) -> RollbackEdits:
         """For a pass over all pools."""

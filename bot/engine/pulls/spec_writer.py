@@ -51,10 +51,10 @@ class SpecWriter:
     ) -> None:
         self._ports, self._options, self._decisions = ports, options, decisions
         self._sync, self._wording = sync, wording
-        self._forecasts = MergeForecasts(ports)
+        self._forecasts = MergeForecasts(decisions.forecast_observer)
         self._operator = operator
         self._effects = operator and BranchEffects(
-            ports, decisions, operator, MergeForecasts(ports, preflight=True)
+            ports, decisions, operator, MergeForecasts(decisions.forecast_observer, preflight=True)
         )
         # One proposal holds many pools, and would lose those that this pass leaves out.
         self._image_proposals = (

@@ -59,21 +59,27 @@ def judge(
     """`pods` are those that must leave one node."""
     budgets = budgets if isinstance(budgets, Budgets) else Budgets(budgets)
     pods = sorted(pods, key=full_name)
-    to_evict = [pod for pod in pods if not terminating(pod) and not asks_to_stay(pod, now)]
-    forbidden = forbids(to_evict, budgets, rules)
+    covering = [budgets.covering(pod) for pod in pods]
+    details = tuple(_describe(pod, its, now) for pod, its in zip(pods, covering, strict=True))
+    to_evict = [
+        (pod, its, detail)
+        for pod, its, detail in zip(pods, covering, details, strict=True)
+        if not (detail.terminating or detail.do_not_evict)
+    ]
+    forbidden = _first_of([reason for pod, its, _ in to_evict if (reason := _forbids(pod, its, rules))])
     held = [
-        (reason, budgets.unplaceable(its_budgets[0]))
-        for pod in to_evict
-        if (reason := delays(pod, its_budgets := budgets.covering(pod)))
+        (reason, budgets.unplaceable(its[0]))
+        for pod, its, detail in to_evict
+        if detail.held_by_budget and (reason := delays(pod, its))
     ]
     # A budget that is short of an unplaceable pod won't recover by itself, so it is the one to name.
     held.sort(key=lambda entry: entry[1] is None)
     return Workload(
-        pods=tuple(map(full_name, pods)),
+        pods=tuple(detail.name for detail in details),
         evictable=not forbidden and not all(map(terminating, pods)),
         forbids=forbidden,
         delays=_first_of([reason for reason, _ in held]),
-        details=tuple(_describe(pod, budgets.covering(pod), now) for pod in pods),
+        details=details,
         unplaceable=held[0][1] if held else None,
     )
 
@@ -85,9 +91,9 @@ def forbids(pods: Sequence[Json], budgets: Budgets, rules: DrainRules) -> str | 
 
 def asks_to_stay(pod: Json, now: float | None) -> str | None:
     """The annotation with which it does."""
-    if finished(pod) or terminating(pod):
-        return None
     notes = annotations(pod)
+    if not notes or finished(pod) or terminating(pod):
+        return None
     for key, value in ASKS_TO_STAY:
         if notes.get(key) == value:
             return f'{key}: "{value}"'

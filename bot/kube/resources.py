@@ -25,26 +25,29 @@ def allocatable(node: Json) -> Resources:
 
 def requests(spec: Json) -> Resources:
     """The most that the pod needs at any one time, as the scheduler counts it."""
-    sidecars: Counter[str] = Counter()
+    running: Counter[str] = Counter()
     starting: Counter[str] = Counter()
     for container in spec.get("initContainers") or ():
         if container.get("restartPolicy") == "Always":
-            sidecars += _requests_of(container)
+            running.update(_requests_of(container))
         else:
             # It runs beside the sidecars that started before it, and no others.
-            starting |= sidecars + _requests_of(container)
-    running = sum(map(_requests_of, spec.get("containers") or ()), sidecars)
+            starting |= running + Counter(_requests_of(container))
+    for container in spec.get("containers") or ():
+        running.update(_requests_of(container))
+    running |= starting
     # A request for the whole pod stands in for those of its containers.
-    needed = Counter({**(running | starting), **_requests_of(spec)})
-    return dict(needed + _amounts(spec.get("overhead") or {}))
+    needed = Counter({**running, **_requests_of(spec)})
+    needed.update(_amounts(spec.get("overhead") or {}))
+    return {name: amount for name, amount in needed.items() if amount > 0}
 
 
-def _requests_of(holder: Json) -> Counter[str]:
+def _requests_of(holder: Json) -> dict[str, int]:
     return _amounts((holder.get("resources") or {}).get("requests") or {})
 
 
-def _amounts(quantities: Mapping[str, str]) -> Counter[str]:
-    return Counter({name: _amount(name, each, round_up=False) or 0 for name, each in quantities.items()})
+def _amounts(quantities: Mapping[str, str]) -> dict[str, int]:
+    return {name: _amount(name, each, round_up=False) or 0 for name, each in quantities.items()}
 
 
 @lru_cache(maxsize=1024)

@@ -18,8 +18,11 @@ def annotations(resource: Json) -> dict[str, str]:
 
 def controller(resource: Json) -> Json | None:
     """Its reference to the owner that manages it."""
-    owners = resource["metadata"].get("ownerReferences") or ()
-    return next((owner for owner in owners if owner.get("controller")), None)
+    owners: list[Json] = resource["metadata"].get("ownerReferences") or []
+    for owner in owners:
+        if owner.get("controller"):
+            return owner
+    return None
 
 
 def owner_name(resource: Json) -> str | None:

@@ -99,10 +99,13 @@ class Marks:
         return {key: value for key, value in tags.items() if value}
 
 
+_NO_MARKS: Final = Marks()
+
+
 def read_marks(group: Group, owner: str, *, fixed_count: bool = False) -> Marks:
     tags = group.tags
     if tags.get(OWNER_TAG) != owner:
-        return Marks()
+        return _NO_MARKS
     protected = (value.split() for key, value in tags.items() if key.startswith(PROTECTED_TAG))
     raised = _moved_bound(tags.get(RAISED_TAG, ""))
     surge = _settled_surge(group, fixed_count, raised)

@@ -47,20 +47,19 @@ class Readiness:
         return self.situation.kube_nodes.get(node.id)
 
     def is_ready(self, node: Node) -> bool:
-        return self.passes_checks(node) and not self._is_too_new(node)
+        return self.passes_checks(node) and not (self.min_ready and self._is_too_new(node))
 
     def passes_checks(self, node: Node) -> bool:
-        if node.health is not Health.HEALTHY or self._failing_check(node):
+        """Its lookups are written out, as a forecast asks this of every node hundreds of times."""
+        situation, signals = self.situation, self.situation.signals
+        if node.health is not Health.HEALTHY or (signals and signals.failing.get(node.id)):
             return False
-        if self.situation.pool.context is None:
+        if situation.pool.context is None:
             return True
-        kube_node = self.kube_node(node)
+        kube_node = situation.kube_nodes.get(node.id)
         if kube_node is None or not kube_node.ready or kube_node.unschedulable:
             return False
-        return self._unexpected_taint(kube_node) is None
-
-    def _failing_check(self, node: Node) -> str | None:
-        return self.situation.signals.failing.get(node.id) if self.situation.signals else None
+        return not kube_node.taints or self._unexpected_taint(kube_node) is None
 
     def _unexpected_taint(self, kube_node: KubeNode) -> Taint | None:
         for taint in kube_node.taints:
@@ -69,7 +68,7 @@ class Readiness:
         return None
 
     def _is_too_new(self, node: Node) -> bool:
-        if not self.min_ready or node.id in self.originals:
+        if node.id in self.originals:
             return False
         now = self.situation.now
         return now - self.ready_since.get(node.id, now) < self.min_ready
@@ -79,10 +78,10 @@ class Readiness:
         return node.id not in self.originals and not self.is_ready(node) and not self.is_draining(node)
 
     def count_ready(self, nodes: Iterable[Node]) -> int:
-        return sum(map(self.is_ready, nodes))
+        return sum(map(self.is_ready if self.min_ready else self.passes_checks, nodes))
 
     def is_draining(self, node: Node) -> bool:
-        kube_node = self.kube_node(node)
+        kube_node = self.situation.kube_nodes.get(node.id)
         return kube_node is not None and kube_node.draining_since is not None
 
     def may_have_joined(self, node: Node) -> bool:
@@ -111,7 +110,7 @@ class Readiness:
     def why_unready(self, node: Node) -> str:
         if node.health is not Health.HEALTHY:
             return f"{node.label} is {node.health}" + (f" ({node.problem})" if node.problem else "")
-        if failing := self._failing_check(node):
+        if (signals := self.situation.signals) and (failing := signals.failing.get(node.id)):
             return f"{node.label} {failing}"
         if self.passes_checks(node):
             return f"{node.label} has yet to stay healthy for {format_duration(self.min_ready)}"

@@ -162,8 +162,10 @@ class Job:
         return (0.0 if since is None else self.situation.now - since) - self.readiness.min_ready
 
     def has_last_nodes_ready(self) -> bool:
-        last, nodes = self.intent.last_nodes, self.nodes
-        if last is None or any(self.readiness.is_coming_up(node) for node in nodes if node.id in last):
+        if self.intent.last_nodes is None:
+            return False
+        last, nodes = set(self.intent.last_nodes), self.nodes
+        if any(self.readiness.is_coming_up(node) for node in nodes if node.id in last):
             return False
         return not self.budget.target or not all(map(self.readiness.is_coming_up, nodes))
 

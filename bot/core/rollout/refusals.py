@@ -179,8 +179,9 @@ def cluster_refusals(job: Job, group: Group, *, whole_group: bool) -> Iterator[s
 def model_overridden(job: Job, group: Group) -> Iterator[str]:
     """A node launched after the model changed is stale too, so replacing nodes would never end."""
     known = job.intent.nodes_at_remodel
-    for node in group.present if known is not None else ():
-        if node.id in job.stale and node.id not in (known or ()):
+    launched = job.stale.difference(known) if known is not None else ()
+    for node in group.present if launched else ():
+        if node.id in launched:
             image = f" from {node.extra[IMAGE]}" if node.extra.get(IMAGE) else ""
             yield (
                 f"The cloud built {node.label} as {node.sku} in {node.subnet}{image} after the model had "

@@ -27,11 +27,12 @@ def plan_wave(job: Job, old: Sequence[Node], new: Sequence[Node], unlaunched: in
     budget, readiness = job.budget, job.readiness
     new_count, new_ready = len(new) + unlaunched, readiness.count_ready(new)
     next_old, next_new = budget.next_counts(len(old), new_count, new_ready)
-    spare_ready = readiness.count_ready(old) + new_ready - budget.floor
+    old_ready = readiness.count_ready(old)
+    spare_ready = old_ready + new_ready - budget.floor
     if old and not new_ready and budget.target:
         # Launch one node first, to prove the change. Remove healthy nodes only to make room for it.
         next_new = min(next_new, max(new_count, 1))
-        unready_going = min(len(old) - readiness.count_ready(old), len(old) - next_old)
+        unready_going = min(len(old) - old_ready, len(old) - next_old)
         spare_ready = min(spare_ready, len(old) - unready_going + 1 - budget.ceiling)
     # Under churn some node may always be coming up, so sparing the last old ones takes more than N new.
     extra_surge = job.intent.churn and bool(old and new_ready) and job.mechanism is Mechanism.IN_PLACE

@@ -82,12 +82,20 @@ class StagedDay(RuleBasedStateMachine):
 
     def why_too_early(self, name, sku):
         merge = next(each for each in reversed(self.merges) if each.values.get(name) == sku)
+        if self.passes_for_a_rollback(name, merge):
+            return None
         if name == "prod" and self.approval and name not in merge.approved:
             return "nobody approved it"
         for earlier in (set(POOLS[: POOLS.index(name)]) & merge.values.keys()) - merge.waived:
             if self.longest_proof(earlier, merge) < SOAKS[earlier]:
                 return f"{earlier} had not proved it"
         return None
+
+    def passes_for_a_rollback(self, name, merge):
+        """With the state lost, the bot takes a change in Git's history to have gone through."""
+        earlier = (each for each in self.merges if each is not merge and each.at <= self.lost_at)
+        goes_back = any(each.values.get(name) == merge.values[name] for each in earlier)
+        return goes_back and merge.before[name] in self.models[name] | self.ran[name]
 
     def longest_proof(self, name, merge):
         """The longest stretch with every machine on the merge's SKU and the gate open, or else -1."""

@@ -54,6 +54,7 @@ class RandomEvents(RuleBasedStateMachine):
         self.history, self.retired, self.checked, self.options = [], False, False, {}
         self.rig.groups, self.other = self.groups, None
         self.added_since_pass = 0
+        self.orphaned_copies = set()
 
     @initialize(
         autoscaled=st.booleans(),
@@ -134,9 +135,11 @@ class RandomEvents(RuleBasedStateMachine):
         if count == 0 or count + self.budget[0] == 1:
             # With no other node to go to, a disruption budget would rightly hold the last pods for ever.
             self.rig.cluster.budgets.clear()
-        self.rig.invariants.expect(
+        expected = self.rig.invariants.expect(
             "web", count=low, max_surge=high - low + self.budget[0], max_unavailable=self.budget[1]
         )
+        # A group with a generated name and no tags is still the pool's.
+        expected.groups += [group for group in self.groups() if group not in expected.groups]
 
     def merge(self, **changes):
         spec = self.rig.spec()
@@ -287,6 +290,7 @@ class RandomEvents(RuleBasedStateMachine):
         rig, options = self.rig, self.options | dict(zip(("min", "max"), BOUNDS, strict=True))
         options = options if self.autoscaled else self.options
         for group in self.groups():
+            self.orphaned_copies.update(copy.name for copy in (group.copies() if self.kind.on_aws else ()))
             group.delete()
         rig.clock.advance(14 * 24 * HOUR)
         if self.kind in (ASG, MIXED):
@@ -344,6 +348,15 @@ class RandomEvents(RuleBasedStateMachine):
                 for machine in [each for each in group.active if each.details.get("deallocated")]:
                     group.remove(machine, Cause.HEALTH, decrement=False)
 
+    def delete_orphaned_copies(self, group):
+        """Whoever deletes a group must delete its copies of a template too."""
+        for copy in group.copies() if self.orphaned_copies else ():
+            if (
+                copy.name in self.orphaned_copies
+                and f"launch template {copy.name} is unused" in group.leftovers()
+            ):
+                del group.region.templates[copy.name]
+
     def check_the_end(self):
         rig = self.rig
         rig.faults.clear()
@@ -368,6 +381,7 @@ class RandomEvents(RuleBasedStateMachine):
             return
         spec, group = rig.spec(), rig.groups()[0]
         self.delete_stopped_vms()
+        self.delete_orphaned_copies(group)
         rig.clock.advance(HOUR)
         count = group.desired
         if self.autoscaled:

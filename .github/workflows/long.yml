@@ -21,7 +21,7 @@ jobs:
   long:
     name: ${{ matrix.name }}
     runs-on: ubuntu-24.04
-    # The longest part is about 100 tests of up to a minute of CPU each, on two cores or more.
+    # The longest part is about 120 tests of a minute or so each, on two cores or more.
     timeout-minutes: 180
     permissions:
       contents: read

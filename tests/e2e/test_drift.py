@@ -37,6 +37,7 @@ def test_the_pull_request_follows_the_drift_and_closes_with_it(rig):
     assert (rig.github.pulls(), rig.person.head(BRANCH)) == ([], None)
 
 
+@pytest.mark.sweep
 def test_closing_silences_that_proposal_only(rig):
     group = rig.adopt(ASG)
     group.set_count(5)
@@ -50,6 +51,7 @@ def test_closing_silences_that_proposal_only(rig):
     assert (rig.step().proposal.standing, len(rig.github.pulls("all"))) == ("open", 2)
 
 
+@pytest.mark.sweep
 def test_a_reviewers_third_value_is_kept_and_then_applied(rig):
     group = rig.adopt(ASG)
     group.set_count(5)
@@ -64,6 +66,7 @@ def test_a_reviewers_third_value_is_kept_and_then_applied(rig):
     rig.assert_at_rest(count=8)
 
 
+@pytest.mark.sweep
 def test_a_pull_request_merged_after_the_cloud_moved_on_is_both(rig):
     group = rig.adopt(ASG)
     group.set_count(5)
@@ -101,6 +104,7 @@ def test_revert_undoes_drift_once(rig, kind):
     assert rig.step().status == "drifted"
 
 
+@pytest.mark.sweep
 def test_each_field_follows_its_own_rule(rig):
     policy = rig.policy(onDrift={"sku": "propose", "subnets": "report", "count": "revert"})
     group = rig.adopt(UNIFORM, policy=policy)
@@ -115,6 +119,7 @@ def test_each_field_follows_its_own_rule(rig):
     assert (group.desired, rig.spec(branch=BRANCH)) == (3, rig.spec() | {"sku": UNIFORM.skus[1]})
 
 
+@pytest.mark.sweep
 def test_a_field_reverted_three_times_in_a_day_is_left_to_its_other_owner(rig):
     group = rig.adopt(ASG, policy="enforce")
     for _ in range(3):
@@ -129,6 +134,7 @@ def test_a_field_reverted_three_times_in_a_day_is_left_to_its_other_owner(rig):
     assert rig.settle().status == "synced"
 
 
+@pytest.mark.sweep
 def test_observe_writes_only_state_and_plan_shows_what_it_holds_back(rig):
     group = rig.adopt(ASG, policy="observe", cloudName=None)
     group.set_count(5)
@@ -142,6 +148,7 @@ def test_observe_writes_only_state_and_plan_shows_what_it_holds_back(rig):
     assert ({machine.sku for machine in group.active}, group.desired) == ({ASG.skus[1]}, 5)
 
 
+@pytest.mark.sweep
 def test_nodes_left_in_another_subnet_are_reported(rig):
     group = rig.adopt(UNIFORM, bind=False, subnets=UNIFORM.subnets[1])
     group.set_subnets(UNIFORM.subnets[1])
@@ -149,6 +156,7 @@ def test_nodes_left_in_another_subnet_are_reported(rig):
     assert (pool.status, pool.stale_nodes, pool.changes, rig.cloud_writes()) == ("drifted", 3, (), [])
 
 
+@pytest.mark.sweep
 def test_spelling_and_order_open_no_pull_request(rig):
     rig.adopt(ASG, subnets=ASG.subnets[0][::-1])
     shouted = {"azure": {key: value.upper() for key, value in UNIFORM.location["azure"].items()}}
@@ -182,6 +190,7 @@ def test_a_pool_that_cannot_be_read_keeps_its_pull_request_and_stops_no_other(ri
     assert (other.desired, len(rig.github.pulls())) == (4, 1)
 
 
+@pytest.mark.sweep
 def test_a_pass_opens_no_more_pull_requests_than_the_cap_however_long_it_waits(rig):
     rig.person.commit({"poolwarden.yaml": "pullRequests: {maxNewPerPass: 2}\n"})
     for name in ("a", "b", "c", "d", "e"):

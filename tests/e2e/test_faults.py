@@ -93,6 +93,7 @@ def test_every_kind_of_call_fails_in_turn(rig, impatient, kind, fault):
     struggle(rig, kind, fault)
 
 
+@pytest.mark.sweep
 def test_credentials_that_expire_mid_rollout_stop_it_where_it_is(rig):
     busy_day(rig, ASG)
     rig.step_until(rig.cordoned)
@@ -117,6 +118,7 @@ def test_no_cloud_write_is_made_that_git_could_not_record(rig):
     assert_recovers(rig, ASG)
 
 
+@pytest.mark.sweep
 def test_a_remote_that_goes_away_mid_rollout_stops_the_writes(rig):
     busy_day(rig, ASG)
     remote, away = rig.sandbox.remote, rig.folder / "away"
@@ -130,6 +132,7 @@ def test_a_remote_that_goes_away_mid_rollout_stops_the_writes(rig):
     assert_recovers(rig, ASG)
 
 
+@pytest.mark.sweep
 def test_a_force_pushed_base_branch_is_a_change_like_any_other(rig):
     rig.adopt(ASG, nodes=1, cluster=True)
     good = rig.person.head("main")

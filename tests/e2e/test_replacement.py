@@ -54,6 +54,7 @@ def test_a_temporary_name_brings_the_pool_back_to_its_own(rig, kind, surge, unav
     assert (rig.person.head("main"), foretold.replaced, foretold.waves, foretold.warnings) == (head, 4, 4, ())
 
 
+@pytest.mark.sweep
 def test_without_a_cluster_aks_drains_the_whole_predecessor(rig):
     kind = AKS
     rig.adopt(kind, rollout={"maxSurge": 1})
@@ -65,6 +66,7 @@ def test_without_a_cluster_aks_drains_the_whole_predecessor(rig):
     rig.assert_at_rest(count=3, sku=kind.skus[1])
 
 
+@pytest.mark.sweep
 def test_an_aks_clusters_only_system_pool_can_be_replaced(rig):
     rig.adopt_busy(AKS, nodes=2, group={"system": True})
     rig.invariants.expect("web", count=2, max_surge=2)

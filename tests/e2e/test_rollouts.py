@@ -54,6 +54,7 @@ def test_the_forecast_is_what_then_happens(rig, kind, nodes, surge, unavailable,
     assert kind is not ASG or (group.min, group.max) == (nodes, nodes)
 
 
+@pytest.mark.sweep
 def test_what_the_spec_does_not_name_survives(rig):
     asg, scale_set = rig.adopt(ASG, nodes=1), rig.adopt(UNIFORM, "api", nodes=1)
     original, properties = asg.template, copy.deepcopy(scale_set.properties)
@@ -71,6 +72,7 @@ def test_what_the_spec_does_not_name_survives(rig):
     assert scale_set.properties == properties
 
 
+@pytest.mark.sweep
 def test_only_the_nodes_that_differ_are_replaced(rig):
     group = rig.adopt(MIXED, nodes=4)
     staying = [machine for machine in group.machines if machine.subnet == "subnet-0b2"]
@@ -101,6 +103,7 @@ def test_the_cloud_finds_nothing_to_rebalance(rig, subnets):
     assert foretold.replaced == 6 // len(subnets)
 
 
+@pytest.mark.sweep
 def test_a_pool_whose_old_nodes_are_all_broken_is_repaired(rig):
     group = rig.adopt(UNIFORM, nodes=4, cluster=True)
     rig.cluster.add_deployment("shop", 4)
@@ -173,6 +176,7 @@ def test_a_budget_that_holds_a_pod_is_named_and_nothing_is_forced(rig):
     rig.assert_at_rest(count=1, sku=ASG.skus[1])
 
 
+@pytest.mark.sweep
 def test_a_pod_that_would_be_lost_blocks_until_the_spec_allows_it(rig):
     group = rig.adopt(ASG, cluster=True, nodes=1)
     rig.cluster.add_pod("debug", group.machines[0])
@@ -184,6 +188,7 @@ def test_a_pod_that_would_be_lost_blocks_until_the_spec_allows_it(rig):
     rig.assert_at_rest(count=1, sku=ASG.skus[1])
 
 
+@pytest.mark.sweep
 def test_a_machine_that_matches_no_node_is_reported_and_never_removed(rig):
     rig.fleet.never_join.add(ASG.skus[0])
     group = rig.adopt(ASG, cluster=True, nodes=2, rollout={"maxUnavailable": 1, "maxSurge": 1})
@@ -201,6 +206,7 @@ def test_a_machine_that_matches_no_node_is_reported_and_never_removed(rig):
     assert f"{stranger.id} matches no node" in pool.message
 
 
+@pytest.mark.sweep
 def test_an_unreachable_cluster_blocks_removal_but_not_growth(rig):
     group = rig.adopt_busy(ASG)
     rig.faults.inject(403, "kube", times=None)
@@ -247,6 +253,7 @@ def test_an_autoscalers_scale_up_is_kept_and_the_surge_is_given_back(rig, kind):
     assert (rig.assert_at_rest(count=5, sku=kind.skus[1]).min, group.max) == (1, 6)
 
 
+@pytest.mark.sweep
 def test_an_idle_new_node_is_shielded_from_cluster_autoscaler(rig):
     group = rig.adopt_busy(ASG, bounds=(1, 6))
     rig.merge(sku=ASG.skus[1])
@@ -254,6 +261,7 @@ def test_an_idle_new_node_is_shielded_from_cluster_autoscaler(rig):
     assert rig.cluster.reclaim_empty_nodes(group) == []
 
 
+@pytest.mark.sweep
 def test_a_console_change_pauses_the_rollout_until_someone_rules_on_it(rig):
     group = rig.adopt_busy(ASG)
     rig.merge(sku=ASG.skus[1])
@@ -267,6 +275,7 @@ def test_a_console_change_pauses_the_rollout_until_someone_rules_on_it(rig):
     rig.assert_at_rest(count=5, sku=ASG.skus[1])
 
 
+@pytest.mark.sweep
 def test_a_drifted_sku_is_not_spread_by_a_change_of_subnets(rig):
     rig.adopt(UNIFORM).set_sku(UNIFORM.skus[1])
     rig.merge(subnets=UNIFORM.subnets[1])
@@ -288,6 +297,7 @@ def test_an_abandoned_rollout_loses_its_guards_and_no_node(rig, how):
         rig.reconcile()
 
 
+@pytest.mark.sweep
 def test_a_pool_that_leaves_the_repo_while_the_cloud_is_busy_still_loses_its_guards(rig):
     group = rig.adopt(UNIFORM)
     rig.merge(sku=UNIFORM.skus[1])
@@ -298,6 +308,7 @@ def test_a_pool_that_leaves_the_repo_while_the_cloud_is_busy_still_loses_its_gua
     assert (rig.invariants.leftovers(), len(group.active)) == ([], 4)
 
 
+@pytest.mark.sweep
 def test_a_rollout_whose_file_cannot_be_read_waits(rig):
     rig.adopt_busy(ASG)
     rig.merge(sku=ASG.skus[1])
@@ -307,6 +318,7 @@ def test_a_rollout_whose_file_cannot_be_read_waits(rig):
     assert (rig.reconcile(wait=HOUR).failed, rig.cloud_writes()) == (True, writes)
 
 
+@pytest.mark.sweep
 def test_replacing_stops_when_new_nodes_come_out_stale(rig):
     group = rig.adopt(ASG)
     group.launch_skus = lambda: [ASG.skus[0]]
@@ -315,6 +327,7 @@ def test_replacing_stops_when_new_nodes_come_out_stale(rig):
     assert (pool.status, "wouldn't help" in pool.message, len(group.machines)) == ("blocked", True, 4)
 
 
+@pytest.mark.sweep
 def test_pools_roll_side_by_side_within_the_limit_and_a_stuck_one_starves_none(rig):
     policy = rig.policy(limits={"maxConcurrentRollouts": 2})
     names = ["a", "b", "c", "d"]

@@ -20,7 +20,7 @@ from bot.core.model.state import State
 from bot.core.ports.wording import Progress
 from bot.engine.plan import plan_catalog
 from bot.engine.pools.background import in_a_thread
-from bot.engine.review import NOTHING_CHANGED, plan_changes
+from bot.engine.review import NOTHING_CHANGED, plan_catalog_changes
 from bot.engine.wiring import Options, with_globs_expanded
 from bot.forge.access import forge_access
 from bot.repo.clone import tree_at_fork
@@ -95,14 +95,14 @@ def plan_tree(
             state, holds = remote.state(), remote.holds()
     progress.phase("Reading the specs")
     catalog, owner = loading.result(), checkout.default_owner()
-    ports, present = adapters.ports(progress), (working.tree, state, owner)
+    ports = adapters.ports(progress)
     options = with_globs_expanded(Options(pools, holds=holds, select=select or {}), lambda: catalog)
     if earlier:
-        outcome = plan_changes(ports, earlier, *present, options)
+        outcome = plan_catalog_changes(ports, ports.specs.load(earlier), catalog, state, owner, options)
     else:
         outcome = plan_catalog(ports, catalog, state, owner, options)
     if unmanaged:
-        outcome = with_unmanaged(outcome, ports, *present, options.pools)
+        outcome = with_unmanaged(outcome, ports, working.tree, catalog, state, owner, options.pools)
     notes = [*outcome.notes, *working.notes()]
     if remote and not earlier:  # A branch under review differs from its base on purpose.
         with closing(repository):  # It may have another branch listed.

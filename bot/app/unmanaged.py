@@ -26,10 +26,15 @@ _NOWHERE: Final = "No pool gives a location to search for unmanaged groups."
 
 
 def with_unmanaged(
-    outcome: Outcome, ports: Ports, tree: Tree, state: State, default_owner: str, selected: Collection[str]
+    outcome: Outcome,
+    ports: Ports,
+    tree: Tree,
+    catalog: Catalog,
+    state: State,
+    default_owner: str,
+    selected: Collection[str],
 ) -> Outcome:
     """Looks in the locations of the `selected` pools, or of all. Every pool's groups count as managed."""
-    catalog = ports.specs.load(tree)
     owner = catalog.settings.owner or default_owner
     listings = list_groups(
         ports, (pool.location for pool in catalog.pools if not selected or pool.name in selected)

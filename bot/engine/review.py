@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Final
 
+from bot.core.model.catalog import Catalog
 from bot.core.model.outcome import Outcome, PoolOutcome
 from bot.core.model.state import State
 from bot.core.ports.specs import Tree
@@ -19,6 +20,12 @@ def plan_changes(
     ports: Ports, earlier: Tree, tree: Tree, state: State, default_owner: str, options: Options
 ) -> Outcome:
     before, after = ports.specs.load(earlier), ports.specs.load(tree)
+    return plan_catalog_changes(ports, before, after, state, default_owner, options)
+
+
+def plan_catalog_changes(
+    ports: Ports, before: Catalog, after: Catalog, state: State, default_owner: str, options: Options
+) -> Outcome:
     changed = changed_pools(before, after)
     restaged = restaged_pools(before, after)
     selected, removed = changed.edited.union(restaged), changed.removed

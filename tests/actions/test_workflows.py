@@ -64,6 +64,14 @@ def test_the_reusable_workflows_pass_on_all_that_they_are_given():
         assert [each for each in given if each not in jobs] == []
 
 
+def test_the_long_tests_run_on_a_schedule():
+    workflow = load(PROJECT / ".github/workflows/long.yml")
+    assert workflow["on"]["schedule"]
+    assert any(
+        step.get("run", "").startswith("make test-long ") for step in workflow["jobs"]["long"]["steps"]
+    )
+
+
 @pytest.mark.parametrize(
     "arguments", [{"root": "${{ secrets.X }}"}, {"base_branch": "a\nb"}, {"action": "x"}]
 )
